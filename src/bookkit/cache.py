@@ -1,0 +1,61 @@
+"""Keep executed pages in the jupyter-cache that myst-nb reads.
+
+jupyter-cache knows a page by its code cells. All else that can change an output goes into the
+name of the cache's folder, so a change to any of it starts an empty cache.
+"""
+
+import hashlib
+import shutil
+import sys
+from importlib import metadata, util
+from pathlib import Path
+
+from jupyter_cache import get_cache
+from jupyter_cache.base import CacheBundleIn
+
+from bookkit.pages import Page
+
+_RUNNER = ["checks.py", "execute.py", "kernel.py", "matplotlibrc"]
+
+
+def environment_key() -> str:
+    """A hash of Python's version, every installed package's, whygrad's source and the runner's."""
+    digest = hashlib.sha256(sys.version.encode())
+    packages = {f"{package.name}=={package.version}" for package in metadata.distributions()}
+    digest.update(" ".join(sorted(packages)).encode())
+    for path in [*_whygrad_files(), *(Path(__file__).with_name(name) for name in _RUNNER)]:
+        digest.update(b"\0".join([path.name.encode(), path.read_bytes(), b""]))
+    return digest.hexdigest()[:16]
+
+
+def _whygrad_files() -> list[Path]:
+    spec = util.find_spec("whygrad")
+    if spec is None or spec.origin is None:
+        raise SystemExit("whygrad is not installed. Run: pip install -r requirements.txt")
+    files = Path(spec.origin).parent.rglob("*")
+    return sorted(path for path in files if path.is_file() and "__pycache__" not in path.parts)
+
+
+class PageCache:
+    """The pages that passed in this environment. A page that failed is never stored."""
+
+    def __init__(self, build: Path) -> None:
+        self.folder = build / ".jupyter_cache" / environment_key()
+        self._cache = get_cache(self.folder)
+
+    def __contains__(self, page: Page) -> bool:
+        try:
+            record = self._cache.match_cache_notebook(page.notebook)
+            self._cache.get_cache_bundle(record.pk)  # an interrupted write leaves only a record
+        except (KeyError, ValueError, OSError):
+            return False
+        return True
+
+    def store(self, page: Page, seconds: float) -> None:
+        bundle = CacheBundleIn(page.notebook, str(page.path), data={"execution_seconds": seconds})
+        self._cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
+
+    def drop_other_environments(self) -> None:
+        for other in self.folder.parent.glob("*/"):
+            if other != self.folder:
+                shutil.rmtree(other, ignore_errors=True)
