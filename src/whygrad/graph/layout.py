@@ -1,0 +1,149 @@
+"""Give each box a size and a place, and each edge a path. Graphviz does only the placing."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from whygrad.graph.data import Box, Edge, Graph, is_operation
+from whygrad.graph.words import Line, caption_of_loose, lines_of
+
+Point = tuple[float, float]
+
+# In a monospace font the width of a text is known without measuring it.
+FONT_SIZE, LETTER, LEADING = 12, 7.25, 16
+COLUMNS, PADDING, ICON, MARGIN, GAP = 30, 10, 14, 8, 16
+HEAD = ("name", "title", "fact")  # the other lines are strips along the bottom of a box
+PHONE_WIDTH = 340
+MOST_BOXES = 2000
+
+
+@dataclass
+class Row:
+    """A line of a box, wrapped. `top` is measured from the top of the box."""
+
+    line: Line
+    pieces: list[str]
+    top: float
+    height: float
+
+
+@dataclass
+class Card:
+    box: Box
+    rows: list[Row]
+    width: float
+    height: float
+    x: float = 0
+    y: float = 0
+
+
+@dataclass
+class Layout:
+    cards: dict[str, Card]
+    paths: list[tuple[Edge, list[Point]]] = field(default_factory=list)  # cubic Bézier points
+    caption: tuple[str, float] | None = None
+    width: float = 0
+    height: float = 0
+
+
+def lay_out(graph: Graph) -> Layout:
+    if len(graph.boxes) > MOST_BOXES:
+        raise ValueError(
+            f"{len(graph.boxes):,} boxes are too many for one picture, which holds {MOST_BOXES:,}."
+            " Use .folded() and name fewer tensors, or print() the graph as text."
+        )
+    layout = Layout({key: _card(box) for key, box in graph.boxes.items()})
+    loose = {box.id: layout.cards[box.id] for box in graph.loose()}
+    _place_linked(layout, [c for key, c in layout.cards.items() if key not in loose], graph.edges)
+    if loose or not any(map(is_operation, graph.boxes.values())):
+        _place_loose(layout, list(loose.values()), caption_of_loose(graph))
+    return layout
+
+
+def width_of(text: str) -> float:
+    return LETTER * sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def wrap(text: str) -> list[str]:
+    """Break a text after commas if that is enough, and else after spaces and dots."""
+    pieces = []
+    for paragraph in text.split("\n"):
+        pieces.append("")
+        for clause in re.split(r"(?<=, )(?!\d)", paragraph):
+            fits = len(clause.rstrip()) <= COLUMNS
+            for word in [clause] if fits else re.findall(rf"[^ .]{{1,{COLUMNS}}}[ .]?|.", clause):
+                if pieces[-1] and len((pieces[-1] + word).rstrip()) > COLUMNS:
+                    pieces.append("")
+                pieces[-1] += word
+    return [piece.rstrip() for piece in pieces]
+
+
+def _card(box: Box) -> Card:
+    lines = lines_of(box)
+    if len(lines[0].text + lines[0].aside) + 2 > COLUMNS and lines[0].aside:
+        lines[0].aside, shape = "", lines[0].aside
+        lines.insert(sum(line.style in ("name", "title") for line in lines), Line(shape, "fact"))
+    rows: list[Row] = []
+    top, width = 6.0, 56.0
+    for line in lines:
+        pieces, strip = wrap(line.text), line.style not in HEAD
+        if strip and rows[-1].line.style in HEAD:
+            top += 6
+        rows.append(Row(line, pieces, top, LEADING * len(pieces) + 6 * strip))
+        top += rows[-1].height
+        aside = width_of(f"  {line.aside}") if line.aside else 0
+        width = max(width, max(map(width_of, pieces)) + aside + ICON * strip)
+    return Card(box, rows, round(width + 2 * PADDING), top + 6 * (lines[-1].style in HEAD))
+
+
+def _place_linked(layout: Layout, cards: list[Card], edges: list[Edge]) -> None:
+    if not cards:
+        return
+    import pygraphviz  # only now: the text tree doesn't need it
+
+    number = {card.box.id: i for i, card in enumerate(cards)}
+    edges = [e for i, e in enumerate(edges) if e.kind == "flow" or e not in edges[:i]]
+    # Graphviz sees no text, so it needs no font, and a user's names need no quoting.
+    drop = 44 if any(edge.label for edge in edges) else 28
+    source = [
+        f"digraph {{ nodesep={GAP / 72}; ranksep={drop / 72}",
+        'node [shape=box, fixedsize=true, label=""]; edge [dir=none]',
+        *(f"{i} [width={c.width / 72}, height={c.height / 72}]" for i, c in enumerate(cards)),
+    ]
+    for i, edge in enumerate(edges):
+        spine = is_operation(layout.cards[edge.source].box) and edge.kind == "flow"
+        source.append(
+            f"{number[edge.source]} -> {number[edge.target]} [id={i}, weight={1 + 3 * spine}]"
+        )
+    dot = pygraphviz.AGraph(string="\n".join([*source, "}"]))
+    dot.layout("dot")
+    left, bottom, right, top = map(float, dot.graph_attr["bb"].split(","))
+
+    def point(text: str) -> Point:
+        x, y = map(float, text.split(","))
+        return x - left + MARGIN, top - y + MARGIN
+
+    for i, card in enumerate(cards):
+        x, y = point(dot.get_node(i).attr["pos"])
+        card.x, card.y = x - card.width / 2, y - card.height / 2
+    for line in sorted(dot.edges(keys=False), key=lambda line: int(line.attr["id"])):
+        layout.paths.append((edges[int(line.attr["id"])], [*map(point, line.attr["pos"].split())]))
+    layout.width, layout.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN
+    dot.close()
+
+
+def _place_loose(layout: Layout, cards: list[Card], caption: str) -> None:
+    """Set the tensors without edges in rows below the graph, where they don't widen it."""
+    room = max(layout.width, PHONE_WIDTH)
+    top = layout.height + (GAP if layout.height else MARGIN)
+    layout.caption = caption, top
+    layout.width = max(layout.width, width_of(caption) + 2 * MARGIN)
+    x, y = float(MARGIN), top + LEADING + 8
+    layout.height = y
+    for card in cards:
+        if x > MARGIN and x + card.width + MARGIN > room:
+            x, y = MARGIN, layout.height + GAP - MARGIN
+        card.x, card.y = x, y
+        x += card.width + GAP
+        layout.width = max(layout.width, card.x + card.width + MARGIN)
+        layout.height = max(layout.height, y + card.height + MARGIN)

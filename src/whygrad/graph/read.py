@@ -1,0 +1,202 @@
+"""Read the graph behind some tensors into plain data, and change nothing."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from whygrad import internals
+from whygrad.graph.data import Box, Edge, Graph, Saved
+from whygrad.internals import Node, Slot
+from whygrad.tensors import grad_fn_of, grad_of, group_parameters, shape_of, show_shape, size_of
+
+
+def node_id(node: Node) -> str:
+    """The id of a node's box. A leaf and its AccumulateGrad share one."""
+    if _is_accumulator(node):
+        return _tensor_id(node.variable)
+    return f"{type(node).__name__}-{internals.sequence_number(node)}"
+
+
+def walk(roots: Iterable[Node]) -> list[Node]:
+    """Every node behind `roots`, in forward order. No recursion, because graphs are deep."""
+    inputs: dict[Node, list[Node]] = {}
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in inputs:
+            inputs[node] = [earlier for earlier, _ in node.next_functions if earlier is not None]
+            pending += inputs[node]
+    # As backward does: of the nodes whose users have all had their turn, take the latest.
+    users = Counter(earlier for node in inputs for earlier in inputs[node])
+    rank = {node: (-internals.sequence_number(node), i, node) for i, node in enumerate(inputs)}
+    ready = sorted(rank[node] for node in inputs if not users[node])
+    order = []
+    while ready:
+        order.append(heapq.heappop(ready)[2])
+        for earlier in inputs[order[-1]]:
+            users[earlier] -= 1
+            if not users[earlier]:
+                heapq.heappush(ready, rank[earlier])
+    return order[::-1]
+
+
+def read(tensors: Sequence[tuple[str, Tensor]], model: nn.Module | None = None) -> Graph:
+    """The graph behind (name, tensor) pairs. A name may be empty."""
+    return _Reader(tensors, model).graph
+
+
+class _Reader:
+    def __init__(self, tensors: Sequence[tuple[str, Tensor]], model: nn.Module | None) -> None:
+        self.graph = Graph(groups=group_parameters(model) if model is not None else [])
+        self.boxes: dict[Node, Box] = {}
+        self.owners: dict[object, list[tuple[Tensor, str, Box]]] = {}  # by block of memory
+        self.alive: list[Tensor] = []  # or Python could give a later tensor the same id()
+
+        for node in walk(n for _, t in tensors if (n := grad_fn_of(t)[0]) is not None):
+            self.add_node(node)
+        for name, tensor in tensors:
+            self.add_asked(name, tensor)
+        if model is not None:
+            for path, parameter in model.named_parameters(remove_duplicate=False):
+                self.add_parameter(path, parameter)
+        for node in self.boxes:
+            if _is_accumulator(node):
+                self.register(node.variable, "", self.boxes[node])
+        for _, tensor in tensors:
+            self.link_if_detached(tensor)
+        for node, box in self.boxes.items():
+            box.saved = [self.read_slot(slot, box) for slot in internals.saved_slots(node)]
+
+    def add_node(self, node: Node) -> None:
+        if _is_accumulator(node):
+            self.boxes[node] = self.tensor_box(node.variable)
+            return
+        shapes = internals.output_shapes(node)
+        shape = show_shape(shapes[0]) if len(shapes) == 1 else f"{len(shapes)} outputs"
+        box = self.boxes[node] = Box(node_id(node), "node", type(node).__name__, shape=shape)
+        while box.id in self.graph.boxes:  # each thread numbers its nodes from zero
+            box.id += "'"
+        self.graph.boxes[box.id] = box
+        for earlier, output in node.next_functions:
+            if earlier is not None:
+                source = self.boxes[earlier]
+                label = f"output {output}" if source.shape.endswith("outputs") else ""
+                self.graph.edges.append(Edge(source.id, box.id, label=label))
+
+    def tensor_box(self, tensor: Tensor) -> Box:
+        """The box of a tensor that has no node."""
+        key = _tensor_id(tensor)
+        if key not in self.graph.boxes:
+            box = Box(key, "untracked", shape=show_shape(shape_of(tensor)), size=size_of(tensor))
+            box.has_grad = grad_of(tensor) is not None
+            if grad_fn_of(tensor)[1]:
+                box.kind, box.note = "detached", "a view whose base was written to: using it raises"
+            elif tensor.requires_grad:
+                box.kind = "leaf"
+            elif isinstance(tensor, nn.Parameter):
+                box.kind = "frozen"
+            elif box.size and tensor.is_inference():
+                box.facts.append("inference tensor")
+            self.graph.boxes[key] = box
+            self.alive.append(tensor)
+        return self.graph.boxes[key]
+
+    def add_asked(self, name: str, tensor: Tensor) -> None:
+        node, _ = grad_fn_of(tensor)
+        box = self.tensor_box(tensor) if node is None else self.boxes[node]
+        box.asked = True
+        if name and box.shape.endswith("outputs"):
+            box.facts.append(f"output {tensor.output_nr} is {name} {show_shape(shape_of(tensor))}")
+        if name:
+            box.names.append(name)
+        if node is not None and tensor.retains_grad:
+            box.facts.append(f"retains .grad: {'None' if tensor.grad is None else 'filled'}")
+        self.register(tensor, name, box)
+
+    def add_parameter(self, path: str, parameter: Tensor) -> None:
+        box = self.tensor_box(parameter)
+        box.paths.append(path)
+        box.names = box.names or [path]
+        self.register(parameter, box.names[0], box)
+
+    def register(self, tensor: Tensor, name: str, box: Box) -> None:
+        self.owners.setdefault(_memory(tensor), []).append((tensor, name, box))
+
+    def link_if_detached(self, tensor: Tensor) -> None:
+        box = self.graph.boxes.get(_tensor_id(tensor))
+        if box is None or box.kind != "untracked":
+            return
+        tracked = [owner for owner in self.owners[_memory(tensor)] if owner[0].requires_grad]
+        if tracked:
+            _, name, source = max(tracked, key=lambda owner: _span(owner[0]) == _span(tensor))
+            box.kind = "detached"
+            box.facts.append(f"shares memory with {name or 'a tracked tensor'}")
+            self.graph.edges.append(Edge(source.id, box.id, "memory"))
+
+    def read_slot(self, slot: Slot, box: Box) -> Saved:
+        what = "" if slot.tensor is None else self.identify(slot.tensor, box)
+        return Saved(slot.name, slot.state, what, slot.saved_version, slot.version)
+
+    def identify(self, saved: Tensor, box: Box) -> str:
+        """Say which tensor a node saved, and link it if the graph has no edge for it."""
+        root = internals.base(saved)
+        if isinstance(root, nn.Parameter) and _tensor_id(root) not in self.graph.boxes:
+            self.register(root, "", self.tensor_box(root))
+        owners = [o for o in self.owners.get(_memory(saved), []) if _could_be(saved, o[0])]
+        if not owners:
+            return _by_value(saved)
+        tensor, name, source = max(
+            owners,
+            key=lambda o: (o[0] is saved, _same(o[0], saved), o[0] is root, o[0].requires_grad),
+        )
+        if not tensor.requires_grad:
+            self.graph.edges.append(Edge(source.id, box.id, "saved"))
+        if not name:
+            return show_shape(shape_of(saved))
+        return f"= {name}" if _same(tensor, saved) else f"= view of {name}"
+
+
+def _is_accumulator(node: Node) -> bool:
+    return type(node).__name__ == "AccumulateGrad"
+
+
+def _tensor_id(tensor: Tensor) -> str:
+    return f"tensor-{id(tensor)}"
+
+
+def _memory(tensor: Tensor) -> object:
+    return next(iter(internals.storages(tensor)), id(tensor))
+
+
+def _span(tensor: Tensor) -> tuple[int, int]:
+    """The first and last byte of its storage that a tensor covers."""
+    if tensor.layout != torch.strided or shape_of(tensor) is None:
+        return 0, 0
+    first = int(tensor.storage_offset())
+    last = first + sum(
+        (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
+    )
+    return first * tensor.element_size(), (last + 1) * tensor.element_size() - 1
+
+
+def _could_be(saved: Tensor, known: Tensor) -> bool:
+    """Whether `saved` lies within `known`, and is not the tracked original of a detached tensor."""
+    (first, last), (start, end) = _span(saved), _span(known)
+    return start <= first and last <= end and (known.requires_grad or not saved.requires_grad)
+
+
+def _same(a: Tensor, b: Tensor) -> bool:
+    if _span(a) != _span(b) or shape_of(a) != shape_of(b):
+        return False
+    return _span(a) == (0, 0) or a.stride() == b.stride()
+
+
+def _by_value(tensor: Tensor) -> str:
+    """The 2 of `y * 2` is saved as a tensor, and is best known by its value."""
+    plain = type(tensor) is Tensor and tensor.is_cpu and internals.storages(tensor)
+    if plain and shape_of(tensor) == () and not tensor.requires_grad:
+        return f"= {tensor.item():.4g}"
+    return show_shape(shape_of(tensor))

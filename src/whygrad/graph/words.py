@@ -1,0 +1,66 @@
+"""What each box says. The SVG and the text tree both show these words."""
+
+from dataclasses import dataclass
+
+from whygrad.graph.data import Box, Graph, Saved, is_operation
+from whygrad.tensors import count
+
+_KINDS = {
+    "leaf": "trainable leaf",
+    "frozen": "frozen",
+    "untracked": "untracked",
+    "detached": "detached",
+}
+
+
+@dataclass
+class Line:
+    text: str
+    style: str  # "name", "title", "fact", "note", or the state of a saved tensor
+    aside: str = ""  # set at the right, in lighter type
+
+
+def lines_of(box: Box) -> list[Line]:
+    lines = [Line(", ".join(box.names), "name")] if box.names else []
+    if is_operation(box):
+        lines.append(Line(box.title, "title"))
+    elif box.many:
+        lines += [Line(_KINDS[box.kind].split()[0], "title"), Line(box.title, "fact")]
+    else:
+        lines.append(Line(_KINDS[box.kind], "title"))
+    lines[0].aside = "scalar" if box.shape == "[]" else box.shape
+    lines += [Line(fact, "fact") for fact in box.facts]
+    if not box.many and (box.kind == "leaf" or box.has_grad):
+        lines.append(Line(f".grad: {'filled' if box.has_grad else 'None'}", "fact"))
+    lines += [Line(_about(saved), saved.state) for saved in box.saved]
+    return lines + ([Line(box.note, "note")] if box.note else [])
+
+
+def _about(saved: Saved) -> str:
+    subject = f"{saved.slot} {saved.what}".strip()
+    if saved.state == "freed":
+        return f"{subject}: freed"
+    if saved.state in ("checkpoint", "hook"):
+        return f"{subject}: held by {saved.state}"
+    if saved.state == "overwritten":
+        versions = f"\nsaved at version {saved.saved_version}, now {saved.version}"
+        return f"{subject}: overwritten{'' if saved.version is None else versions}"
+    is_number = saved.what[:1] == "=" and saved.what[2:3] in "-0123456789" and not saved.version
+    if saved.version is None or is_number:
+        return f"saved {subject}"
+    return f"saved {subject}, version {saved.version}"
+
+
+def caption_of_loose(graph: Graph) -> str:
+    """The heading over the tensors that no edge touches."""
+    if any(is_operation(box) for box in graph.boxes.values()):
+        return "linked to no node"
+    return "no graph: grad_fn is None"
+
+
+def summary(graph: Graph) -> str:
+    """A text alternative to the picture."""
+    boxes = list(graph.boxes.values())
+    said = ["; ".join(f"{x.text} {x.aside}".strip() for x in lines_of(b)) for b in boxes[:40]]
+    start = "Autograd graph" if any(map(is_operation, boxes)) else "No graph"
+    return f"{start}, {count(len(boxes), 'item')}. {'. '.join(said)}.".replace("\n", ", ")

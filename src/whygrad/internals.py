@@ -1,0 +1,193 @@
+"""Every use of a private torch name, so that a release which moves one breaks only this file."""
+
+import inspect
+import re
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+Node = Any  # torch.autograd.graph.Node is an abstract class that real nodes only resemble
+State = Literal["kept", "overwritten", "freed", "checkpoint", "hook"]
+
+_RawSaved: Any = torch._C._autograd.SavedTensor
+_CAN_PEEK = all(hasattr(_RawSaved, name) for name in ("data", "unpack_hook", "unpack"))
+_MISMATCH = re.compile(r"is at version (\d+); expected version (\d+)")
+_SLOTS: dict[type, list[str]] = {}
+
+
+@dataclass
+class Slot:
+    """One place in which a node saved a tensor."""
+
+    name: str
+    state: State
+    tensor: Tensor | None = None  # None once freed, behind a hook, or where torch won't show it
+    saved_version: int | None = None
+    version: int | None = None
+    held: tuple[Tensor, ...] = ()  # what a hook or a checkpoint keeps in the tensor's place
+
+
+def version(tensor: Tensor) -> int | None:
+    """How often the tensor was written to. An inference tensor doesn't count its writes."""
+    return None if tensor.is_inference() else tensor._version
+
+
+def base(tensor: Tensor) -> Tensor:
+    """The tensor that this one is a view of, or else itself."""
+    return tensor if tensor._base is None else tensor._base
+
+
+def sequence_number(node: Node) -> int:
+    """When the node was made, counted per thread. Backward runs the latest node first."""
+    return node._sequence_nr()
+
+
+def output_shapes(node: Node) -> list[tuple[int, ...] | None]:
+    """The shape of each output of the forward operation; None for a ragged one."""
+    return [None if m.is_nested_tensor else tuple(m.shape) for m in node._input_metadata]
+
+
+def storages(tensor: Tensor) -> dict[tuple[str, int], int]:
+    """The blocks of memory behind a tensor, each with its size in bytes."""
+    if tensor.layout == torch.sparse_coo:
+        parts = [tensor._values(), tensor._indices()]
+    elif tensor.layout in (torch.sparse_csr, torch.sparse_bsr):
+        parts = [tensor.detach().values(), tensor.crow_indices(), tensor.col_indices()]
+    elif tensor.layout in (torch.sparse_csc, torch.sparse_bsc):
+        parts = [tensor.detach().values(), tensor.ccol_indices(), tensor.row_indices()]
+    else:
+        parts = [tensor]
+    try:
+        blocks = [part.untyped_storage() for part in parts]
+        # Meta and empty tensors have no address, but their storage still has an identity.
+        return {(str(b.device), b.data_ptr() or b._cdata): b.nbytes() for b in blocks}
+    except (RuntimeError, ValueError):  # a wrapper or a lazy parameter, with no memory of its own
+        return {}
+
+
+def saved_slots(node: Node) -> list[Slot]:
+    """What a node saved. This never raises, and never runs an unpack hook.
+
+    Unpacking under a checkpoint would run the forward pass again, with all its side effects.
+    """
+    kind = type(node)
+    names = _SLOTS.get(kind) or [n[11:] for n in dir(kind) if n.startswith("_raw_saved_")]
+    if not isinstance(node, torch.autograd.function.BackwardCFunction):
+        _SLOTS[kind] = names  # only torch's own classes, which live for ever anyway
+    slots = [slot for name in names for slot in _read(node, name)]
+    wrapped = getattr(node, "_wrapped_node", None)  # the write inside CopySlices, from torch 2.14
+    return slots if wrapped is None else slots + saved_slots(wrapped)
+
+
+def attributes(node: Node) -> list[object]:
+    """What a custom function put on its `ctx`, less a reentrant checkpoint's random state."""
+    bookkeeping = ("fwd_cpu_state", "fwd_device_states")
+    return [value for key, value in getattr(node, "__dict__", {}).items() if key not in bookkeeping]
+
+
+def tensors_in(thing: object) -> Iterator[Tensor]:
+    """The tensors in a nest of tuples, lists and dicts."""
+    pending, seen = [thing], set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, _RawSaved):
+            pending.append(item.data if _CAN_PEEK else None)
+        elif isinstance(item, Tensor):
+            yield item
+        elif isinstance(item, tuple | list | dict) and id(item) not in seen:
+            seen.add(id(item))
+            pending.extend(reversed(list(item.values() if isinstance(item, dict) else item)))
+
+
+def _read(node: Node, name: str) -> list[Slot]:
+    try:
+        raw = getattr(node, "_raw_saved_" + name)
+    except RuntimeError:  # a list of saved tensors is freed as a whole
+        return [Slot(name, "freed")]
+    if not _CAN_PEEK:
+        attribute = "_saved_" + name if hasattr(type(node), "_saved_" + name) else "saved_tensors"
+        return _read_blind(name, lambda: getattr(node, attribute))
+    return [slot for label, one in _numbered(name, raw) for slot in _peek(label, one)]
+
+
+def _numbered(name: str, value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, tuple):
+        return [(f"{name}[{i}]", item) for i, item in enumerate(value)]
+    return [(name, value)]
+
+
+def _peek(name: str, raw: Any) -> list[Slot]:
+    hook = raw.unpack_hook
+    if hook is not None:
+        ours = getattr(hook, "__module__", "") == "torch.utils.checkpoint"
+        return [_hooked(name, raw.data, _closure(hook).get("frame") if ours else None)]
+    try:
+        return _kept(name, raw.unpack())
+    except RuntimeError as error:
+        return [_refused(name, str(error), raw.data)]
+
+
+class _HookReached(Exception):
+    """Carries the local variables of an unpack hook that was about to run."""
+
+
+def _read_blind(name: str, unpack: Callable[[], Any]) -> list[Slot]:
+    """Torch 2.9 can't say whether a hook is set, so unpack, and stop any hook at its door."""
+
+    def stop(frame: FrameType, event: str, arg: object) -> None:
+        if frame.f_code is not unpack.__code__:
+            raise _HookReached(frame.f_globals.get("__name__"), dict(frame.f_locals))
+
+    tracer = sys.gettrace()
+    try:
+        sys.settrace(stop)
+        try:
+            value = unpack()
+        finally:
+            sys.settrace(tracer)
+    except _HookReached as reached:
+        module, variables = reached.args
+        frame = variables.get("frame") if module == "torch.utils.checkpoint" else None
+        return [_hooked(name, next(iter(variables.values()), None), frame)]
+    except RuntimeError as error:
+        return [_refused(name, str(error), None)]
+    return [slot for label, tensor in _numbered(name, value) for slot in _kept(label, tensor)]
+
+
+def _kept(name: str, tensor: Tensor | None) -> list[Slot]:
+    # A node leaves a slot empty when no gradient that it must compute needs the value.
+    return [] if tensor is None else [Slot(name, "kept", tensor, version(tensor), version(tensor))]
+
+
+def _refused(name: str, message: str, tensor: Tensor | None) -> Slot:
+    """The saved version has no attribute: only the error states it."""
+    if found := _MISMATCH.search(message):
+        return Slot(name, "overwritten", tensor, int(found[2]), int(found[1]))
+    if tensor is None:
+        return Slot(name, "freed")
+    return Slot(name, "kept", tensor, version(tensor), version(tensor))
+
+
+def _hooked(name: str, packed: object, frame: Any) -> Slot:
+    """A slot behind a hook. `frame` is the record of a non-reentrant checkpoint, if it is one."""
+    if frame is None:
+        return Slot(name, "hook", held=tuple(tensors_in(packed)))
+    inputs = [getattr(frame, "saved_args", None), _closure(frame.recompute_fn).get("kwargs")]
+    saver = getattr(getattr(frame, "input_saver", None), "grad_fn", None)
+    if saver is not None:  # older releases keep the inputs in a node beside the graph
+        inputs += [[slot.tensor, slot.held] for slot in saved_slots(saver)]
+        inputs.append(_closure(saver.get_args).get("args"))
+    return Slot(name, "checkpoint", held=tuple(tensors_in(inputs)))
+
+
+def _closure(function: Any) -> dict[str, Any]:
+    if not inspect.isfunction(function):
+        return {}
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    wanted = ("frame", "args", "kwargs")  # other cells may be empty, and raise when read
+    return {name: cell.cell_contents for name, cell in cells if name in wanted}

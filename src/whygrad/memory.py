@@ -1,0 +1,35 @@
+"""Measure the memory that a graph keeps for backward."""
+
+from torch import nn
+
+from whygrad import internals
+from whygrad.graph.read import walk
+from whygrad.tensors import grad_fn_of
+
+
+def kept_for_backward(result: object, label: str = "the result") -> tuple[int, int]:
+    """The bytes of activations, and of parameters, that the graph behind `result` has saved.
+
+    A block of memory counts once however many nodes saved it, and in full even if they saved
+    only a view of it, because a view keeps all of it alive.
+    """
+    tensors = list(internals.tensors_in(result))
+    if not tensors:
+        raise TypeError(
+            f"{label!r} gave a {type(result).__name__} with no tensor in it. Pass the loss or the "
+            "output, or a function that returns it."
+        )
+    kept: dict[object, int] = {}
+    weights: set[object] = set()
+    for node in walk(n for tensor in tensors if (n := grad_fn_of(tensor)[0]) is not None):
+        held = [[slot.tensor, slot.held] for slot in internals.saved_slots(node)]
+        # A custom function can also keep tensors as attributes of its `ctx`.
+        for tensor in internals.tensors_in([held, internals.attributes(node)]):
+            blocks = internals.storages(tensor)
+            kept.update(blocks.items())
+            if isinstance(internals.base(tensor), nn.Parameter):
+                weights.update(blocks)
+        if isinstance(leaf := getattr(node, "variable", None), nn.Parameter):
+            weights.update(internals.storages(leaf))
+    parameters = sum(size for block, size in kept.items() if block in weights)
+    return sum(kept.values()) - parameters, parameters
