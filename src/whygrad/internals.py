@@ -79,7 +79,8 @@ def saved_slots(node: Node) -> list[Slot]:
     names = _SLOTS.get(kind) or [n[11:] for n in dir(kind) if n.startswith("_raw_saved_")]
     if not isinstance(node, torch.autograd.function.BackwardCFunction):
         _SLOTS[kind] = names  # only torch's own classes, which live for ever anyway
-    slots = [slot for name in names for slot in _read(node, name)]
+    in_order = sorted(names, key=lambda name: (name not in ("self", "input"), "result" in name))
+    slots = [slot for name in in_order for slot in _read(node, name)]
     wrapped = getattr(node, "_wrapped_node", None)  # the write inside CopySlices, from torch 2.14
     return slots if wrapped is None else slots + saved_slots(wrapped)
 
@@ -109,10 +110,32 @@ def _read(node: Node, name: str) -> list[Slot]:
         raw = getattr(node, "_raw_saved_" + name)
     except RuntimeError:  # a list of saved tensors is freed as a whole
         return [Slot(name, "freed")]
+    attribute = "_saved_" + name if hasattr(type(node), "_saved_" + name) else "saved_tensors"
     if not _CAN_PEEK:
-        attribute = "_saved_" + name if hasattr(type(node), "_saved_" + name) else "saved_tensors"
         return _read_blind(name, lambda: getattr(node, attribute))
-    return [slot for label, one in _numbered(name, raw) for slot in _peek(label, one)]
+    items = _numbered(name, raw)
+    slots = [slot for label, one in items for slot in _peek(label, one)]
+    unchecked = [slot for slot in slots if slot.state == "kept" and slot.saved_version is None]
+    clears = getattr(getattr(node, "_forward_cls", None), "clear_saved_tensors_on_access", False)
+    if unchecked and not clears and not any(one.unpack_hook for _, one in items):
+        _check_outputs(unchecked, lambda: getattr(node, attribute))
+    return slots
+
+
+def _check_outputs(slots: list[Slot], unpack: Callable[[], Any]) -> None:
+    """Only the node itself can unpack a saved output, and its error names just the first fault."""
+    try:
+        unpack()
+    except RuntimeError as error:
+        found = _MISMATCH.search(str(error))
+        for slot in slots:
+            shape = [] if slot.tensor is None or slot.tensor.is_nested else list(slot.tensor.shape)
+            if found and slot.version == int(found[1]) and f"{shape or ''}]" in str(error):
+                slot.state, slot.saved_version = "overwritten", int(found[2])
+                return
+    else:
+        for slot in slots:
+            slot.saved_version = slot.version
 
 
 def _numbered(name: str, value: Any) -> list[tuple[str, Any]]:
@@ -170,7 +193,8 @@ def _refused(name: str, message: str, tensor: Tensor | None) -> Slot:
         return Slot(name, "overwritten", tensor, int(found[2]), int(found[1]))
     if tensor is None:
         return Slot(name, "freed")
-    return Slot(name, "kept", tensor, version(tensor), version(tensor))
+    now = version(tensor)
+    return Slot(name, "kept", tensor, None if now else now, now)  # 0 can only have been 0
 
 
 def _hooked(name: str, packed: object, frame: Any) -> Slot:

@@ -13,9 +13,8 @@ from torch import Tensor, nn
 
 from whygrad import palette
 from whygrad.memory import kept_for_backward
-from whygrad.tensors import check_model, group_parameters, measure_grad
+from whygrad.tensors import check_model, common_prefix, group_parameters, measure_grad
 
-MOST_ROWS = 40
 INK = "#24292f"
 
 
@@ -74,11 +73,12 @@ def _gradient_rows(model: nn.Module) -> dict[str, list[Tensor]]:
         lambda title, path, short: path.removesuffix(short).rstrip(".") or title,
         lambda title, path, short: title,
     ]
+    prefix = common_prefix(path.removesuffix(short) for _, path, short in members)
     rows: dict[str, list[Tensor]] = {}
-    for label, limit in zip(labellings, (MOST_ROWS // 2, 3 * MOST_ROWS, math.inf), strict=True):
+    for label, limit in zip(labellings, (24, 100, math.inf), strict=True):
         rows = {}
         for member in members:
-            rows.setdefault(label(*member), []).append(parameters[member[1]])
+            rows.setdefault(label(*member).removeprefix(prefix), []).append(parameters[member[1]])
         if len(rows) <= limit:
             break
     return rows

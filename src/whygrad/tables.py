@@ -18,6 +18,8 @@ from whygrad.tensors import (
     size_of,
 )
 
+MOST_ROWS = 12  # a model with more parameters is folded
+
 
 def describe(*things: Tensor | nn.Module, **named: Tensor | nn.Module) -> "Description":
     """Tabulate what autograd knows about tensors, or which parts of a model are trained.
@@ -91,24 +93,30 @@ def _of_tensors(tensors: list[tuple[str, Tensor]]) -> _Table:
 
 def _of_model(name: str, model: nn.Module, folded: bool) -> _Table:
     parameters = dict(model.named_parameters())  # a tied parameter counts once
-    rows: dict[tuple[str, bool], list[Tensor]] = {}
+    short_form = folded and len(parameters) > MOST_ROWS
+    rows: dict[tuple[str, str, bool], list[Tensor]] = {}
     for group in group_parameters(model):
         members = [(path, short) for path, short in group.members if path in parameters]
         mixed = len({parameters[path].requires_grad for path, _ in members}) > 1
-        for path, short in members:
+        for path, short in sorted(
+            members, key=lambda m: short_form and parameters[m[0]].requires_grad
+        ):
             trainable = parameters[path].requires_grad
-            label = f"{group.title}.{short}" if mixed and trainable else group.title
-            label = label.removeprefix("(model).") if folded and len(parameters) > 12 else path
-            rows.setdefault((label, trainable), []).append(parameters[path])
+            # The trainable parts of a frozen module are listed under it.
+            label = f"  {short}" if mixed and trainable else group.title
+            key = group.title, label if short_form else path, trainable
+            rows.setdefault(key, []).append(parameters[path])
     body = [
         [label, "trainable" if trainable else "frozen", f"{sum(map(size_of, row)):,}", _grads(row)]
-        for (label, trainable), row in rows.items()
+        for (_, label, trainable), row in rows.items()
     ]
     total = sum(map(size_of, parameters.values()))
     trained = sum(size_of(p) for p in parameters.values() if p.requires_grad)
     title = type(model).__name__ if name.startswith("#") else name
     caption = f"{title}: {trained:,} of {count(total, 'value')} trainable"
-    return _Table([["", "state", "values", ".grad"], *body], caption)
+    return _Table(
+        [["module" if short_form else "parameter", "state", "values", ".grad"], *body], caption
+    )
 
 
 def _grads(parameters: list[Tensor]) -> str:
@@ -122,8 +130,7 @@ def _to_text(table: _Table) -> str:
     return "\n".join([table.caption, *lines] if table.caption else lines)
 
 
-_TINTS = {"True": palette.TRAINABLE, "trainable": palette.TRAINABLE, "not finite": palette.FAULT}
-_CELL = "padding:.25em .6em;text-align:left;border:0;border-bottom:1px solid #8884;"
+_CELL = "padding:.25em .5em;text-align:left;border:0;border-bottom:1px solid #8884;"
 
 
 def _to_html(table: _Table) -> str:
@@ -131,10 +138,15 @@ def _to_html(table: _Table) -> str:
         # Only a long dotted name may break, and only at a dot.
         content = escape(text).replace(".", ".<wbr>") if len(text) > 16 else escape(text)
         style = _CELL + ("white-space:nowrap;" if len(text) <= 16 else "")
+        if text.startswith("  "):
+            style += "padding-left:1.6em;font-weight:normal"
         if text and not (row and column):
             return f'<th scope="{"row" if row else "col"}" style="{style}">{content}</th>'
-        if text in _TINTS:
-            style += f"background:{_TINTS[text]}24"
+        tracked = text == "True" and "requires_grad" in (table.rows[0][column], table.rows[row][0])
+        if tracked or text == "trainable":
+            style += f"background:{palette.TRAINABLE}24"
+        elif "not finite" in text:
+            style += f"background:{palette.FAULT}38"
         return f'<td style="{style}">{content}</td>'
 
     rows = "".join(

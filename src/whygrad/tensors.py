@@ -1,5 +1,6 @@
 """Questions about tensors and models that `draw`, `describe` and the plots all ask."""
 
+import os.path
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -97,14 +98,22 @@ def group_parameters(model: nn.Module) -> list[Group]:
         whole = len(trainable) == len(layers[path])
         return (path.rpartition(".")[0], whole or trainable) if path in repeated else path
 
-    groups = []
+    groups, prefix = [], common_prefix(layers)
     for _, run in groupby(layers, likeness):
         paths = list(run)
-        title = paths[0] + (f"-{paths[-1].rpartition('.')[2]}" if len(paths) > 1 else "")
+        last = f"-{paths[-1].rpartition('.')[2]}" if len(paths) > 1 else ""
+        title = paths[0].removeprefix(prefix) + last
         classes = tally(type(modules[path]).__name__ for path in paths)
         members = tuple(member for path in paths for member in layers[path])
         groups.append(Group(title or "(model)", ", ".join(classes), members))
     return groups
+
+
+def common_prefix(paths: Iterable[str]) -> str:
+    """What wrappers put before every name, such as peft's "base_model.model.", if it is long."""
+    shared = os.path.commonprefix([path.rstrip("0123456789.") for path in paths])
+    prefix = shared[: shared.rfind(".") + 1]
+    return prefix if len(prefix) > 10 else ""
 
 
 def tally(words: Iterable[str]) -> list[str]:

@@ -25,9 +25,8 @@ def fold(graph: Graph) -> Graph:
     for group, run in runs:
         block = run[0] if len(run) == 1 and group is None else _block(run, group)
         home |= {box.id: block for box in run}
-    for title, short_names, members in _bundles(graph, home):
-        alone = len(members) == 1
-        bundle = members[0] if alone else _bundle(title, short_names, members)
+    for group, members in _bundles(graph, home):
+        bundle = _bundle(group, members)
         home |= {box.id: bundle for box in members}
 
     boxes = {home.get(key, box).id: home.get(key, box) for key, box in graph.boxes.items()}
@@ -95,27 +94,34 @@ def _block(run: list[Box], group: Group | None) -> Box:
     return block
 
 
-def _bundles(graph: Graph, home: dict[str, Box]) -> list[tuple[str, list[str], list[Box]]]:
+def _bundles(graph: Graph, home: dict[str, Box]) -> list[tuple[Group | None, list[Box]]]:
     """Tensors to list together: of one kind, and of one module or else used by one box."""
-    place = {path: (g.title, short) for g in graph.groups for path, short in g.members}
+    group_of = {path: group for group in graph.groups for path, _ in group.members}
     user = {edge.source: home[edge.target].id for edge in graph.edges if edge.target in home}
-    bundles: dict[object, tuple[str, list[str], list[Box]]] = {}
+    bundles: dict[object, tuple[Group | None, list[Box]]] = {}
     for box in graph.boxes.values():
         if box.kind in ("leaf", "frozen") and not (box.asked or box.note):
-            title, short = place[box.paths[0]] if box.paths else ("", box.shape)
+            group = group_of[box.paths[0]] if box.paths else None
             # A trainable weight outside the graph will get no gradient, and must not hide.
-            key = box.kind, title or user.get(box.id), box.kind == "leaf" and box.id in user
-            _, short_names, members = bundles.setdefault(key, (title, [], []))
-            short_names.append(short)
-            members.append(box)
+            reached = box.kind == "leaf" and box.id in user
+            key = box.kind, group.title if group else user.get(box.id), reached
+            bundles.setdefault(key, (group, []))[1].append(box)
     return list(bundles.values())
 
 
-def _bundle(title: str, short_names: list[str], members: list[Box]) -> Box:
-    bundle = Box(f"bundle-{members[0].id}", members[0].kind, names=[title] if title else [])
-    bundle.many, bundle.size = True, sum(box.size for box in members)
-    bundle.facts = _at_most(list(dict.fromkeys(short_names)), MOST_LINES)
-    bundle.title = f"{count(len(members), 'tensor')}, {count(bundle.size, 'value')}"
+def _bundle(group: Group | None, members: list[Box]) -> Box:
+    first = members[0]
+    shorts = dict(group.members) if group else {}
+    listed = list(dict.fromkeys(shorts[box.paths[0]] if group else box.shape for box in members))
+    if len(members) == 1:
+        name = f"{group.title}.{listed[0]}".removeprefix("(model).") if group else ""
+        return replace(first, names=[name] if name and "-" not in name else first.names)
+    size = sum(box.size for box in members)
+    bundle = Box(f"bundle-{first.id}", first.kind, count(len(members), "tensor"), many=True)
+    bundle.names, bundle.facts = [group.title] if group else [], [count(size, "value")]
+    # What a reader looks for is which parts of a layer are trained, if not all of it is.
+    if len(listed) <= 2 or (first.kind == "leaf" and len(members) < len(shorts)):
+        bundle.facts += _at_most(listed, MOST_LINES)
     filled = sum(box.has_grad for box in members)
     if filled or bundle.kind == "leaf":
         bundle.facts.append(f".grad: {filled:,} of {len(members):,} filled")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from whygrad.graph.data import Box, Edge, Graph, is_operation
 from whygrad.graph.words import Line, caption_of_loose, lines_of
@@ -87,6 +87,8 @@ def _card(box: Box) -> Card:
     top, width = 6.0, 56.0
     for line in lines:
         pieces, strip = wrap(line.text), line.style not in HEAD
+        if line.style == "fact":  # indented, or a wrapped name would look like two
+            pieces[1:] = ["\N{NO-BREAK SPACE}" * 2 + piece for piece in pieces[1:]]
         if strip and rows[-1].line.style in HEAD:
             top += 6
         rows.append(Row(line, pieces, top, LEADING * len(pieces) + 6 * strip))
@@ -102,7 +104,7 @@ def _place_linked(layout: Layout, cards: list[Card], edges: list[Edge]) -> None:
     import pygraphviz  # only now: the text tree doesn't need it
 
     number = {card.box.id: i for i, card in enumerate(cards)}
-    edges = [e for i, e in enumerate(edges) if e.kind == "flow" or e not in edges[:i]]
+    edges = _merged(edges)
     # Graphviz sees no text, so it needs no font, and a user's names need no quoting.
     drop = 44 if any(edge.label for edge in edges) else 28
     source = [
@@ -130,6 +132,22 @@ def _place_linked(layout: Layout, cards: list[Card], edges: list[Edge]) -> None:
         layout.paths.append((edges[int(line.attr["id"])], [*map(point, line.attr["pos"].split())]))
     layout.width, layout.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN
     dot.close()
+    for edge, points in layout.paths:  # a label stands to the right of its arrowhead
+        layout.width = max(layout.width, points[-1][0] + width_of(edge.label) + 2 * MARGIN)
+
+
+def _merged(edges: list[Edge]) -> list[Edge]:
+    """Parallel edges become one, unless they are two uses of one tensor, as in `x * x`."""
+    parallel: dict[object, list[Edge]] = {}
+    for i, edge in enumerate(edges):
+        plain = edge.kind == "flow" and not edge.label
+        parallel.setdefault(i if plain else replace(edge, label=""), []).append(edge)
+    merged = []
+    for same in parallel.values():
+        outputs = [edge.label.removeprefix("output ") for edge in same if edge.label]
+        several = f"outputs {', '.join(outputs)}" if len(outputs) < 4 else f"{len(outputs)} outputs"
+        merged.append(replace(same[0], label=several) if len(outputs) > 1 else same[0])
+    return merged
 
 
 def _place_loose(layout: Layout, cards: list[Card], caption: str) -> None:

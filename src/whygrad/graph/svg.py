@@ -131,9 +131,7 @@ def _edge(edge: Edge, points: list[Point]) -> str:
     line = f'<g {_EDGES[edge.kind]} stroke-width="1.3">{"".join(parts)}</g>'
     if not edge.label:
         return line
-    side = -1 if x < points[0][0] - 1 else 1  # on the outside, clear of the edge's siblings
-    look = f'font-size="11" opacity=".8" text-anchor="{"end" if side < 0 else "start"}"'
-    return line + _text(edge.label, x + 6 * side, y - 22, look)
+    return line + _text(edge.label, x + 7, y - 19, 'font-size="11" opacity=".8"')
 
 
 def _text(text: str, x: float, top: float, look: str = "") -> str:

@@ -25,7 +25,7 @@ def lines_of(box: Box) -> list[Line]:
     if is_operation(box):
         lines.append(Line(box.title, "title"))
     elif box.many:
-        lines += [Line(_KINDS[box.kind].split()[0], "title"), Line(box.title, "fact")]
+        lines.append(Line(f"{_KINDS[box.kind].split()[0]}, {box.title}", "title"))
     else:
         lines.append(Line(_KINDS[box.kind], "title"))
     lines[0].aside = "scalar" if box.shape == "[]" else box.shape
@@ -48,6 +48,8 @@ def _about(saved: Saved) -> str:
     is_number = saved.what[:1] == "=" and saved.what[2:3] in "-0123456789" and not saved.version
     if saved.version is None or is_number:
         return f"saved {subject}"
+    if saved.saved_version is None:
+        return f"saved {subject}, now at version {saved.version}"
     return f"saved {subject}, version {saved.version}"
 
 
