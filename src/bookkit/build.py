@@ -41,7 +41,7 @@ def execute_pages(app: Sphinx, config: Config) -> None:
     except PageError as error:
         raise SystemExit(str(error)) from None
     stale = [page for page in pages if page not in cache]
-    logger.info(f"{len(pages) - len(stale)} pages cached, {len(stale)} to run, {jobs()} at a time")
+    logger.info(f"Pages: {len(pages) - len(stale)} cached, {len(stale)} to run, {jobs()} at a time")
     if errors := _fill(cache, stale):
         # SystemExit, because jupyter-book would bury any other exception under two tracebacks.
         raise SystemExit("\n\n".join(["", *errors, f"{len(errors)} of {len(pages)} pages failed."]))

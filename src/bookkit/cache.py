@@ -21,7 +21,9 @@ _RUNNER = ["checks.py", "execute.py", "kernel.py", "matplotlibrc"]
 def environment_key() -> str:
     """A hash of Python's version, every installed package's, whygrad's source and the runner's."""
     digest = hashlib.sha256(sys.version.encode())
-    packages = {f"{package.name}=={package.version}" for package in metadata.distributions()}
+    # Importing setuptools puts its private copies of packages on the path.
+    folders = [folder for folder in sys.path if Path(folder).name != "_vendor"]
+    packages = {f"{p.name}=={p.version}" for p in metadata.distributions(path=folders)}
     digest.update(" ".join(sorted(packages)).encode())
     for path in [*_whygrad_files(), *(Path(__file__).with_name(name) for name in _RUNNER)]:
         digest.update(b"\0".join([path.name.encode(), path.read_bytes(), b""]))

@@ -66,7 +66,7 @@ def execute(page: Page, prelude: str = "") -> None:
             notebook,
             km=kernel_manager(scratch),
             timeout=CELL_TIMEOUT,
-            startup_timeout=CELL_TIMEOUT,
+            startup_timeout=120,
             record_timing=False,
             shutdown_kernel="immediate",  # unloading torch politely takes about a second
         )

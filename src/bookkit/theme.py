@@ -30,7 +30,9 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.add_search_language(_Search)
     app.connect("config-inited", add_templates)
     app.connect("doctree-resolved", label_folded_cells)
+    app.connect("doctree-resolved", drop_repeated_ids)
     app.connect("html-page-context", note_versions)
+    app.connect("html-page-context", drop_needless_mathjax, priority=600)
     app.connect("build-finished", copy_mathjax)
     return {"parallel_read_safe": True}
 
@@ -45,6 +47,22 @@ def label_folded_cells(app: Sphinx, doctree: nodes.document, docname: str) -> No
         for place in _PROMPTS.keys() & set(node["classes"]):
             if node.get("prompt_show", "").startswith("Show code cell"):  # not the page's own
                 node["prompt_show"], node["prompt_hide"] = _PROMPTS[place]
+
+
+def drop_repeated_ids(app: Sphinx, doctree: nodes.document, docname: str) -> None:
+    """sphinx-exercise gives the body of every exercise the same id."""
+    for section in doctree.findall(nodes.section):
+        if section["ids"] in (["exercise-content"], ["solution-content"]):
+            section["ids"] = []
+
+
+def drop_needless_mathjax(
+    app: Sphinx, name: str, template: str, context: dict[str, Any], doctree: object
+) -> None:
+    """Sphinx also loads MathJax, all 2 MB, on a page that only lists pages with maths."""
+    if 'class="math ' not in context.get("body", ""):
+        scripts = context["script_files"]
+        scripts[:] = [s for s in scripts if app.config.mathjax_path not in str(s.filename)]
 
 
 def note_versions(

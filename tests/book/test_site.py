@@ -1,0 +1,128 @@
+"""The built site, in real Chromium."""
+
+import re
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect
+
+from bookkit.pages import toc_paths
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [path.relative_to(ROOT).with_suffix(".html").as_posix() for path in toc_paths(ROOT)]
+CHAPTER = "book/chapters/leaves.html"
+PHONE = 390
+
+UNFOLD = """() => {
+    document.querySelectorAll('article details').forEach(fold => fold.open = true);
+    document.querySelectorAll('.toggle-hidden').forEach(e => e.classList.remove('toggle-hidden'));
+}"""
+PROSE = """() => {
+    const article = document.querySelector('article').cloneNode(true);
+    article.querySelectorAll('pre, code, .cell, mjx-container').forEach(e => e.remove());
+    return article.textContent;
+}"""
+SIDEWAYS = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+
+
+@cache
+def parse(path):
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+@pytest.mark.parametrize("address", PAGES)
+def test_a_page_on_a_phone(visit, address):
+    tab = visit(address, PHONE)
+    tab.evaluate(UNFOLD)
+    assert tab.evaluate(SIDEWAYS) == 0
+    assert not re.findall(r".{0,30}(?:\\[a-zA-Z(\[]|\$|\{\w+\}`).{0,30}", tab.evaluate(PROSE))
+    # MathJax shows bad syntax as an error, and an unknown command in red.
+    assert tab.locator("[data-mjx-error], mjx-container [fill=red]").count() == 0
+    assert tab.locator("article .math:not(:has(mjx-container))").count() == 0
+    assert tab.problems == []
+
+
+@pytest.mark.parametrize("address", PAGES)
+def test_links_lead_somewhere(site, address):
+    page, broken = site / address, []
+    for element in parse(page).select("a[href], link[href], [src]"):
+        link = urlsplit(element.get("href", element.get("src")))
+        if link.scheme or link.netloc:
+            continue
+        target = (page.parent / unquote(link.path)).resolve() if link.path else page
+        anchor = unquote(link.fragment)
+        if not target.is_file() or (anchor and not parse(target).find(id=anchor)):
+            broken.append(link.geturl())
+    assert broken == []
+
+
+@pytest.mark.parametrize("address", PAGES)
+def test_a_page_is_fit_to_publish(site, address):
+    page = parse(site / address)
+    assert not re.findall(r"©|Copyright|By The Jupyter Book", page.text)
+    assert str(site) not in str(page)
+    assert bool(page.select(".cell")) <= bool(page.select(".versions"))
+    for figure in page.select("article img"):
+        # Sphinx makes do with the file's name.
+        assert "_images/" not in figure.get("alt", "_images/"), "give it mystnb.image.alt"
+
+
+def test_the_browser_notices_problems(visit, site_url):
+    tab = visit(CHAPTER)
+    elsewhere = site_url.replace("127.0.0.1", "localhost")  # our own server, by another name
+    tab.evaluate("url => fetch(url).catch(() => console.error('no answer'))", elsewhere)
+    assert f"outside request: {elsewhere}" in tab.problems
+    assert any("no answer" in problem for problem in tab.problems)
+
+
+def test_the_root_leads_to_the_landing_page(visit, site_url):
+    expect(visit("").locator("article h1").first).to_contain_text("Where Did My Gradient Go")
+
+
+def test_the_chapter_list_opens_on_a_phone(visit):
+    tab = visit("book/index.html", PHONE)
+    tab.locator(".primary-toggle:visible").click()
+    tab.locator(".bd-sidebar-primary a[href$='leaves.html']:visible").click()
+    expect(tab).to_have_url(re.compile(CHAPTER))
+    assert tab.problems == []
+
+
+def test_the_list_of_sections_opens_on_a_phone(visit):
+    tab = visit(CHAPTER, PHONE)
+    tab.locator(".secondary-toggle:visible").click()
+    tab.locator(".bd-sidebar-secondary a[href='#recap']:visible").click()
+    expect(tab.locator("#recap h2")).to_be_in_viewport()
+    expect(tab.locator("dialog[open]")).to_have_count(0)
+    assert tab.problems == []
+
+
+def test_a_solution_is_folded_until_its_title_is_clicked(visit):
+    solution = visit(CHAPTER).locator("div.solution").first
+    expect(solution).to_have_class(re.compile("toggle-hidden"))
+    solution.locator(".admonition-title").first.click(position={"x": 150, "y": 15})
+    expect(solution).not_to_have_class(re.compile("toggle-hidden"))
+    expect(solution.locator(".cell").first).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("query", ["retain_grad", "one leaf and its gradient"])
+def test_search_finds_a_chapter(visit, query):
+    tab = visit("book/index.html")
+    tab.locator(".search-button-field:visible").click()
+    tab.locator("input[type=search]:visible").fill(query)
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#search-results a[href*='leaves.html']").first).to_be_visible(
+        timeout=20_000
+    )
+    assert tab.problems == []
+
+
+def test_whygrad_has_no_light_backdrop_in_the_dark(visit):
+    tab = visit(CHAPTER, color_scheme="dark")
+    output = tab.locator(".text_html:has(> .whygrad)").first
+    expect(tab.locator("html")).to_have_attribute("data-theme", "dark")
+    expect(output).to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    expect(output).to_have_css("color", tab.evaluate("getComputedStyle(document.body).color"))
+    assert tab.problems == []
