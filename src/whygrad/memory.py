@@ -1,10 +1,15 @@
 """Measure the memory that a graph keeps for backward."""
 
-from torch import nn
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 from whygrad import internals
 from whygrad.graph.read import walk
-from whygrad.tensors import grad_fn_of
+from whygrad.tensors import grad_fn_of, size_of
 
 
 def kept_for_backward(result: object, label: str = "the result") -> tuple[int, int]:
@@ -33,3 +38,24 @@ def kept_for_backward(result: object, label: str = "the result") -> tuple[int, i
             weights.update(internals.storages(leaf))
     parameters = sum(size for block, size in kept.items() if block in weights)
     return sum(kept.values()) - parameters, parameters
+
+
+@contextmanager
+def leaving_no_trace() -> Iterator[None]:
+    """Let a forward pass run without moving the random state or BatchNorm's statistics."""
+    originals: dict[tuple[nn.Module, str], Tensor] = {}
+    copies: dict[int, Tensor] = {}  # a buffer that modules share stays shared
+
+    def lend_copies(module: nn.Module, inputs: object) -> None:
+        for name, buffer in list(module.named_buffers(recurse=False)):
+            if module.training and (module, name) not in originals and size_of(buffer):
+                originals[module, name] = buffer
+                setattr(module, name, copies.setdefault(id(buffer), buffer.clone()))
+
+    devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(devices), register_module_forward_pre_hook(lend_copies):
+            yield
+    finally:
+        for (module, name), buffer in originals.items():
+            setattr(module, name, buffer)

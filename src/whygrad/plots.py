@@ -5,14 +5,13 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor, nn
 
 from whygrad import palette
-from whygrad.memory import kept_for_backward
+from whygrad.memory import kept_for_backward, leaving_no_trace
 from whygrad.tensors import check_model, common_prefix, group_parameters, measure_grad
 
 INK = "#24292f"
@@ -87,7 +86,7 @@ def _gradient_rows(model: nn.Module) -> dict[str, list[Tensor]]:
 def _gradient_of(parameters: list[Tensor]) -> tuple[float, list[str]]:
     """The norm of the finite gradients together, and words for whatever that number hides."""
     measured = [measure_grad(p) for p in parameters if p.requires_grad or p.grad is not None]
-    states = [state for state, _ in measured]
+    states: list[str] = [state for state, _ in measured]
     words = [] if any(p.requires_grad for p in parameters) else ["frozen"]
     for state, word in (
         ("not finite", "not finite"),
@@ -103,8 +102,8 @@ def plot_memory(runs: Mapping[str, Any] | None = None, /, **named: Any) -> Memor
     """Measure and plot the bytes that graphs keep for backward.
 
     Label each result, or a function that returns one: `plot_memory(plain=loss, small=forward)`,
-    or the same as a dict. Each function is called once, and the random state is then put back.
-    The figure's `activations` and `parameters` hold the numbers.
+    or the same as a dict. Each function is called once; torch's random state and the modules'
+    buffers are then as they were. The figure's `activations` and `parameters` hold the numbers.
     """
     if not (runs is None or isinstance(runs, Mapping)) or not (runs or named):
         raise TypeError(
@@ -114,8 +113,11 @@ def plot_memory(runs: Mapping[str, Any] | None = None, /, **named: Any) -> Memor
     figure = MemoryPlot()
     figure.activations, figure.parameters = {}, {}
     for label, run in {**(runs or {}), **named}.items():
-        devices = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
-        with torch.random.fork_rng(devices):
+        if isinstance(run, nn.Module):
+            raise TypeError(
+                f"{label!r} is a model. Pass a function that runs it: lambda: model(x)."
+            )
+        with leaving_no_trace():
             sizes = kept_for_backward(run() if callable(run) else run, label)
         figure.activations[label], figure.parameters[label] = sizes
 

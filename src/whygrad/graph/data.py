@@ -32,6 +32,7 @@ class Box:
     facts: list[str] = field(default_factory=list)
     saved: list[Saved] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)  # its names in the model, if it is a parameter
+    is_parameter: bool = False
     size: int = 0
     has_grad: bool = False
     asked: bool = False  # passed to `draw`, so never folded away

@@ -116,9 +116,10 @@ def _bundle(group: Group | None, members: list[Box]) -> Box:
     if len(members) == 1:
         name = f"{group.title}.{listed[0]}".removeprefix("(model).") if group else ""
         return replace(first, names=[name] if name and "-" not in name else first.names)
-    size = sum(box.size for box in members)
     bundle = Box(f"bundle-{first.id}", first.kind, count(len(members), "tensor"), many=True)
-    bundle.names, bundle.facts = [group.title] if group else [], [count(size, "value")]
+    bundle.size = sum(box.size for box in members)
+    bundle.is_parameter = all(box.is_parameter for box in members)
+    bundle.names, bundle.facts = [group.title] if group else [], [count(bundle.size, "value")]
     # What a reader looks for is which parts of a layer are trained, if not all of it is.
     if len(listed) <= 2 or (first.kind == "leaf" and len(members) < len(shorts)):
         bundle.facts += _at_most(listed, MOST_LINES)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from whygrad.graph.data import Box, Edge, Graph, is_operation
@@ -14,6 +15,7 @@ FONT_SIZE, LETTER, LEADING = 12, 7.25, 16
 COLUMNS, PADDING, ICON, MARGIN, GAP = 30, 10, 14, 8, 16
 HEAD = ("name", "title", "fact")  # the other lines are strips along the bottom of a box
 PHONE_WIDTH = 340
+SMALLEST_SCALE = 0.8  # below this the text is too small, so the figure scrolls instead
 MOST_BOXES = 2000
 
 
@@ -39,7 +41,7 @@ class Card:
 
 @dataclass
 class Layout:
-    cards: dict[str, Card]
+    cards: dict[str, Card] = field(default_factory=dict)
     paths: list[tuple[Edge, list[Point]]] = field(default_factory=list)  # cubic Bézier points
     caption: tuple[str, float] | None = None
     width: float = 0
@@ -52,11 +54,11 @@ def lay_out(graph: Graph) -> Layout:
             f"{len(graph.boxes):,} boxes are too many for one picture, which holds {MOST_BOXES:,}."
             " Use .folded() and name fewer tensors, or print() the graph as text."
         )
-    layout = Layout({key: _card(box) for key, box in graph.boxes.items()})
-    loose = {box.id: layout.cards[box.id] for box in graph.loose()}
-    _place_linked(layout, [c for key, c in layout.cards.items() if key not in loose], graph.edges)
+    cards = {key: _card(box) for key, box in graph.boxes.items()}
+    loose = [cards.pop(box.id) for box in graph.loose()]
+    layout = _place_linked(cards, _merged(graph.edges)) if cards else Layout()
     if loose or not any(map(is_operation, graph.boxes.values())):
-        _place_loose(layout, list(loose.values()), caption_of_loose(graph))
+        _place_loose(layout, loose, caption_of_loose(graph))
     return layout
 
 
@@ -80,9 +82,8 @@ def wrap(text: str) -> list[str]:
 
 def _card(box: Box) -> Card:
     lines = lines_of(box)
-    if len(lines[0].text + lines[0].aside) + 2 > COLUMNS and lines[0].aside:
-        lines[0].aside, shape = "", lines[0].aside
-        lines.insert(sum(line.style in ("name", "title") for line in lines), Line(shape, "fact"))
+    if box.names and len(lines[0].text) > len(lines[1].text):  # the shape goes where there is room
+        lines[0].aside, lines[1].aside = "", lines[0].aside
     rows: list[Row] = []
     top, width = 6.0, 56.0
     for line in lines:
@@ -98,26 +99,45 @@ def _card(box: Box) -> Card:
     return Card(box, rows, round(width + 2 * PADDING), top + 6 * (lines[-1].style in HEAD))
 
 
-def _place_linked(layout: Layout, cards: list[Card], edges: list[Edge]) -> None:
-    if not cards:
-        return
+def _place_linked(cards: dict[str, Card], edges: list[Edge]) -> Layout:
+    """The first of three arrangements that fits a phone, or else the narrowest."""
+    tried = []
+    for straight, staggered in (False, False), (True, False), (True, True):
+        tried.append(_run_dot(cards, edges, _pulls(cards, edges, straight, staggered)))
+        if tried[-1].width * SMALLEST_SCALE <= PHONE_WIDTH or len(cards) > 60:
+            break
+    return min(tried, key=lambda layout: layout.width)
+
+
+def _pulls(cards: dict[str, Card], edges: list[Edge], straight: bool, staggered: bool) -> list[str]:
+    """Each edge's attributes. A heavy edge runs straight down, and a long one skips a row."""
+    made = [edge.kind == "flow" and is_operation(cards[edge.source].box) for edge in edges]
+    has_spine = {edge.target for edge, spine in zip(edges, made, strict=True) if spine}
+    sides: Counter[str] = Counter()
+    pulls = []
+    for edge, spine in zip(edges, made, strict=True):
+        if straight and edge.kind == "flow" and edge.target not in has_spine:
+            spine = True
+            has_spine.add(edge.target)
+        sides[edge.target] += not spine
+        long = staggered and not spine and sides[edge.target] % 2 == 0
+        pulls.append(f"weight={4 if spine else 1}, minlen={2 if long else 1}")
+    return pulls
+
+
+def _run_dot(cards: dict[str, Card], edges: list[Edge], pulls: list[str]) -> Layout:
     import pygraphviz  # only now: the text tree doesn't need it
 
-    number = {card.box.id: i for i, card in enumerate(cards)}
-    edges = _merged(edges)
     # Graphviz sees no text, so it needs no font, and a user's names need no quoting.
-    drop = 44 if any(edge.label for edge in edges) else 28
-    source = [
-        f"digraph {{ nodesep={GAP / 72}; ranksep={drop / 72}",
-        'node [shape=box, fixedsize=true, label=""]; edge [dir=none]',
-        *(f"{i} [width={c.width / 72}, height={c.height / 72}]" for i, c in enumerate(cards)),
-    ]
+    number = {key: i for i, key in enumerate(cards)}
+    drop = 36 if any(edge.label for edge in edges) else 28
+    source = [f"nodesep={GAP / 72}; ranksep={drop / 72}"]
+    source.append('node [shape=box, fixedsize=true, label=""]; edge [dir=none]')
+    for key, card in cards.items():
+        source.append(f"{number[key]} [width={card.width / 72}, height={card.height / 72}]")
     for i, edge in enumerate(edges):
-        spine = is_operation(layout.cards[edge.source].box) and edge.kind == "flow"
-        source.append(
-            f"{number[edge.source]} -> {number[edge.target]} [id={i}, weight={1 + 3 * spine}]"
-        )
-    dot = pygraphviz.AGraph(string="\n".join([*source, "}"]))
+        source.append(f"{number[edge.source]} -> {number[edge.target]} [id={i}, {pulls[i]}]")
+    dot = pygraphviz.AGraph(string="digraph {" + "\n".join(source) + "}")
     dot.layout("dot")
     left, bottom, right, top = map(float, dot.graph_attr["bb"].split(","))
 
@@ -125,15 +145,16 @@ def _place_linked(layout: Layout, cards: list[Card], edges: list[Edge]) -> None:
         x, y = map(float, text.split(","))
         return x - left + MARGIN, top - y + MARGIN
 
-    for i, card in enumerate(cards):
-        x, y = point(dot.get_node(i).attr["pos"])
-        card.x, card.y = x - card.width / 2, y - card.height / 2
-    for line in sorted(dot.edges(keys=False), key=lambda line: int(line.attr["id"])):
-        layout.paths.append((edges[int(line.attr["id"])], [*map(point, line.attr["pos"].split())]))
-    layout.width, layout.height = right - left + 2 * MARGIN, top - bottom + 2 * MARGIN
-    dot.close()
-    for edge, points in layout.paths:  # a label stands to the right of its arrowhead
+    layout = Layout(width=right - left + 2 * MARGIN, height=top - bottom + 2 * MARGIN)
+    for key, card in cards.items():
+        x, y = point(dot.get_node(number[key]).attr["pos"])
+        layout.cards[key] = replace(card, x=x - card.width / 2, y=y - card.height / 2)
+    for line in dot.edges():
+        edge, points = edges[int(line.attr["id"])], [*map(point, line.attr["pos"].split())]
+        layout.paths.append((edge, points))
+        # A label stands to the right of its arrowhead.
         layout.width = max(layout.width, points[-1][0] + width_of(edge.label) + 2 * MARGIN)
+    return layout
 
 
 def _merged(edges: list[Edge]) -> list[Edge]:
@@ -162,6 +183,7 @@ def _place_loose(layout: Layout, cards: list[Card], caption: str) -> None:
         if x > MARGIN and x + card.width + MARGIN > room:
             x, y = MARGIN, layout.height + GAP - MARGIN
         card.x, card.y = x, y
+        layout.cards[card.box.id] = card
         x += card.width + GAP
         layout.width = max(layout.width, card.x + card.width + MARGIN)
         layout.height = max(layout.height, y + card.height + MARGIN)

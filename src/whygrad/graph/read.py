@@ -91,12 +91,13 @@ class _Reader:
         key = _tensor_id(tensor)
         if key not in self.graph.boxes:
             box = Box(key, "untracked", shape=show_shape(shape_of(tensor)), size=size_of(tensor))
+            box.is_parameter = isinstance(tensor, nn.Parameter)
             box.has_grad = grad_of(tensor) is not None
             if grad_fn_of(tensor)[1]:
                 box.kind, box.note = "detached", "a view whose base was written to: using it raises"
             elif tensor.requires_grad:
                 box.kind = "leaf"
-            elif isinstance(tensor, nn.Parameter):
+            elif box.is_parameter:
                 box.kind = "frozen"
             elif box.size and tensor.is_inference():
                 box.facts.append("inference tensor")
@@ -137,17 +138,22 @@ class _Reader:
             self.graph.edges.append(Edge(source.id, box.id, "memory"))
 
     def read_slot(self, slot: Slot, box: Box) -> Saved:
-        what = "" if slot.tensor is None else self.identify(slot.tensor, box)
+        if slot.tensor is None:
+            return Saved(slot.name, slot.state, "", slot.saved_version, slot.version)
+        what = self.identify(slot.tensor, box)
+        if not what and not slot.version and _is_number(slot.tensor):
+            return Saved(slot.name, slot.state, f"= {slot.tensor.item():.4g}")
+        what = what or show_shape(shape_of(slot.tensor))
         return Saved(slot.name, slot.state, what, slot.saved_version, slot.version)
 
     def identify(self, saved: Tensor, box: Box) -> str:
-        """Say which tensor a node saved, and link it if the graph has no edge for it."""
+        """Name a saved tensor if it is known, and link it if the graph has no edge for it."""
         root = internals.base(saved)
         if isinstance(root, nn.Parameter) and _tensor_id(root) not in self.graph.boxes:
             self.register(root, "", self.tensor_box(root))
         owners = [o for o in self.owners.get(_memory(saved), []) if _could_be(saved, o[0])]
         if not owners:
-            return _by_value(saved)
+            return ""
         tensor, name, source = max(
             owners,
             key=lambda o: (o[0] is saved, _same(o[0], saved), o[0] is root, o[0].requires_grad),
@@ -155,7 +161,7 @@ class _Reader:
         if not tensor.requires_grad:
             self.graph.edges.append(Edge(source.id, box.id, "saved"))
         if not name:
-            return show_shape(shape_of(saved))
+            return ""
         return f"= {name}" if _same(tensor, saved) else f"= view of {name}"
 
 
@@ -194,9 +200,7 @@ def _same(a: Tensor, b: Tensor) -> bool:
     return _span(a) == (0, 0) or a.stride() == b.stride()
 
 
-def _by_value(tensor: Tensor) -> str:
+def _is_number(tensor: Tensor) -> bool:
     """The 2 of `y * 2` is saved as a tensor, and is best known by its value."""
     plain = type(tensor) is Tensor and tensor.is_cpu and internals.storages(tensor)
-    if plain and shape_of(tensor) == () and not tensor.requires_grad:
-        return f"= {tensor.item():.4g}"
-    return show_shape(shape_of(tensor))
+    return bool(plain) and shape_of(tensor) == () and not tensor.requires_grad

@@ -17,13 +17,12 @@ from whygrad.graph.layout import (
     LEADING,
     MARGIN,
     PADDING,
+    SMALLEST_SCALE,
     Card,
     Layout,
     Point,
     Row,
 )
-
-SMALLEST_SCALE = 0.8  # below this the text is too small, so the figure scrolls instead
 
 # Colour, corner radius and dashes: each kind can be told by its outline alone.
 _BOXES = {

@@ -5,13 +5,6 @@ from dataclasses import dataclass
 from whygrad.graph.data import Box, Graph, Saved, is_operation
 from whygrad.tensors import count
 
-_KINDS = {
-    "leaf": "trainable leaf",
-    "frozen": "frozen",
-    "untracked": "untracked",
-    "detached": "detached",
-}
-
 
 @dataclass
 class Line:
@@ -22,18 +15,24 @@ class Line:
 
 def lines_of(box: Box) -> list[Line]:
     lines = [Line(", ".join(box.names), "name")] if box.names else []
-    if is_operation(box):
-        lines.append(Line(box.title, "title"))
-    elif box.many:
-        lines.append(Line(f"{_KINDS[box.kind].split()[0]}, {box.title}", "title"))
-    else:
-        lines.append(Line(_KINDS[box.kind], "title"))
+    lines.append(Line(_title(box), "title"))
     lines[0].aside = "scalar" if box.shape == "[]" else box.shape
     lines += [Line(fact, "fact") for fact in box.facts]
     if not box.many and (box.kind == "leaf" or box.has_grad):
         lines.append(Line(f".grad: {'filled' if box.has_grad else 'None'}", "fact"))
     lines += [Line(_about(saved), saved.state) for saved in box.saved]
     return lines + ([Line(box.note, "note")] if box.note else [])
+
+
+def _title(box: Box) -> str:
+    if is_operation(box):
+        return box.title
+    word: str = box.kind
+    if box.kind == "leaf":
+        word = "trainable" if box.is_parameter else "tracked"
+    if box.many:
+        return f"{word}, {box.title}"
+    return f"{word} leaf" if box.kind == "leaf" else word
 
 
 def _about(saved: Saved) -> str:
@@ -45,8 +44,7 @@ def _about(saved: Saved) -> str:
     if saved.state == "overwritten":
         versions = f"\nsaved at version {saved.saved_version}, now {saved.version}"
         return f"{subject}: overwritten{'' if saved.version is None else versions}"
-    is_number = saved.what[:1] == "=" and saved.what[2:3] in "-0123456789" and not saved.version
-    if saved.version is None or is_number:
+    if saved.version is None:
         return f"saved {subject}"
     if saved.saved_version is None:
         return f"saved {subject}, now at version {saved.version}"
