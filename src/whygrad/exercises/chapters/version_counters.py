@@ -1,0 +1,128 @@
+"""Checks for the exercises of the chapter on version counters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from whygrad.exercises.checking import exercise
+from whygrad.exercises.judging import (
+    require,
+    require_close,
+    require_gradients,
+    require_predictions,
+)
+
+
+def _fails(loss: Tensor) -> bool:
+    """Run backward, and say whether it met an overwritten tensor."""
+    try:
+        loss.backward()
+    except RuntimeError as error:
+        if "modified by an inplace operation" not in str(error):
+            raise
+        return True
+    return False
+
+
+def _leaves(values: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name: value.clone().requires_grad_() for name, value in values.items()}
+
+
+@exercise("version-counters-which-fail")
+def which_fail(answer: Any) -> str:
+    h = {key: torch.ones(3, requires_grad=True) + 1 for key in "abcde"}
+    y = {"a": h["a"].exp(), "b": h["b"].exp(), "c": h["c"].log(), "d": h["d"].log()}
+    y["e"] = h["e"].exp() * 2
+    y["a"] += 1
+    h["b"] += 1
+    h["c"] += 0
+    h["d"] = h["d"] + 1
+    y["e"][0] = 0
+    nudges = {
+        "a": "What does `exp` need for its derivative: its input or its output?",
+        "b": "Does `exp` have any use for its input once it has run?",
+        "c": "Does the counter look at the numbers?",
+        "d": "Does this line change a tensor, or make one?",
+        "e": "Which operation made `y`, and what does that operation save?",
+    }
+    require_predictions(answer, {key: _fails(y[key].sum()) for key in y}, nudges)
+    return "You can tell which tensor was saved, and whether it was written to."
+
+
+@exercise("version-counters-residual", starter="00000000")
+def residual(block: Callable[..., Tensor]) -> str:
+    values = {"x": torch.randn(5, 4), "weight": torch.randn(4, 4), "bias": torch.randn(4)}
+    got, wanted = _leaves(values), _leaves(values)
+    output = block(*got.values())
+    reference = (wanted["x"] @ wanted["weight"] + wanted["bias"]).relu() + wanted["x"]
+    require_close(output, reference, "the output")
+    require(output.requires_grad, "The output is untracked: the graph was cut, not repaired.")
+    upstream = torch.randn(5, 4)
+    require(
+        not _fails((output * upstream).sum()),
+        "Backward still finds a saved tensor overwritten. Which operation saves its output?",
+    )
+    (reference * upstream).sum().backward()
+    require_gradients(got, wanted)
+    return "Backward runs, and all three gradients are right."
+
+
+@exercise("version-counters-banned", starter="00000000")
+def banned(allowed: Callable[..., tuple[Tensor, Tensor]]) -> str:
+    values, mask = {"logits": torch.randn(3, 4)}, torch.tensor([False, True, False, True])
+    got, wanted = _leaves(values), _leaves(values)
+    result = allowed(got["logits"], mask.clone())
+    require(
+        isinstance(result, tuple | list) and len(result) == 2,
+        "Return the probabilities and the penalty.",
+    )
+    probs, penalty = result
+    kept = wanted["logits"].softmax(dim=1) * ~mask
+    right_probs, right_penalty = kept / kept.sum(dim=1, keepdim=True), kept.square().sum()
+    require_close(probs, right_probs, "the probabilities")
+    require_close(penalty, right_penalty, "the penalty")
+    require(
+        probs.requires_grad and penalty.requires_grad,
+        "A result is untracked: the graph was cut, not repaired.",
+    )
+    upstream = torch.randn(3, 4)
+    require(
+        not _fails((probs * upstream).sum() + penalty),
+        "Backward still finds a saved tensor overwritten. There were two harmful writes.",
+    )
+    ((right_probs * upstream).sum() + right_penalty).backward()
+    require_gradients(got, wanted)
+    return "Neither saved tensor is overwritten, and the gradient is right."
+
+
+@exercise("version-counters-writers")
+def writers(find: Callable[..., list[int]]) -> str:
+    trials: list[tuple[list[Any], list[int], str]] = [
+        (
+            [nn.Linear(3, 3), lambda h: h.mul_(2), nn.Tanh()],
+            [1],
+            "The second layer doubles its input in place, and no other writes.",
+        ),
+        (
+            [nn.Sigmoid(), nn.ReLU(inplace=True)],
+            [1],
+            "A write counts even when it leaves every number as it was.",
+        ),
+        (
+            [nn.Identity(), lambda h: (h + 1).mul_(2), nn.Tanh()],
+            [],
+            "A layer may hand its input back, or write to a tensor of its own.",
+        ),
+        (
+            [lambda h: h.add_(1) * 2, lambda h: h.add_(1).add_(1), nn.Tanh()],
+            [0, 1],
+            "A layer may write to its input and return another tensor, or write twice.",
+        ),
+    ]
+    for layers, wanted, lesson in trials:
+        got = find(layers, torch.randn(2, 3))
+        require(isinstance(got, list | tuple), "Return a list of positions.")
+        require(list(got) == wanted, f"Got {got} where the writers are {wanted}. {lesson}")
+    return "It finds every write by the counter, as backward does."
