@@ -8,7 +8,7 @@ from typing import Literal
 Tone = Literal["error", "warning", "success", "note"]
 
 # Translucent tints over inherited text colour read well on light and dark pages alike.
-_COLOURS: dict[Tone, str] = {
+COLOURS: dict[Tone, str] = {
     "error": "213,94,0",
     "warning": "200,150,0",
     "success": "0,158,115",
@@ -38,7 +38,7 @@ def show_message(tone: Tone, title: str, message: str, footer: str = "") -> None
     """Show `title: message`, with `footer` in smaller type below it."""
     lines = f"{title}: {message}\n{footer}".splitlines()
     text = "\n".join(textwrap.fill(line, 88, subsequent_indent="  ") for line in lines)
-    colour = _COLOURS[tone]
+    colour = COLOURS[tone]
     small = f'<div style="margin-top:.4em;font-size:.92em">{escape(footer)}</div>' if footer else ""
     html = (
         f'<div class="whygrad whygrad-{tone} mathjax_ignore tex2jax_ignore" style="'

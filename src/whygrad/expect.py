@@ -2,6 +2,7 @@
 
 import linecache
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from whygrad.display import show_message
 
 LONGEST_MESSAGE = 900
 _BUILD_PATH = re.compile(r"\s*\(Triggered internally at [^)]*\)")
+
+last_error: BaseException | None = None  # the latest that `raises` caught, for `explain()`
 
 
 @dataclass
@@ -49,6 +52,7 @@ class raises:
             raise AssertionError(f"Expected {self._expected}, but got {error!r}") from error
         self._caught.value = error
         show_message("error", type(error).__name__, _shorten(error), _raised_by(traceback))
+        _tell_diagnoser(error)
         return True
 
 
@@ -99,6 +103,13 @@ class _Expected:
     def __str__(self) -> str:
         names = " or ".join(kind.__name__ for kind in self.kinds)
         return f"{names} matching {self.pattern.pattern!r}" if self.pattern.pattern else names
+
+
+def _tell_diagnoser(error: BaseException) -> None:
+    global last_error
+    last_error = error
+    if watching := sys.modules.get("whygrad.watching"):  # if it is not loaded, nothing is watched
+        watching.caught(error)
 
 
 def _shorten(error: object) -> str:

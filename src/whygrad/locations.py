@@ -1,0 +1,50 @@
+"""Name a line of code as its author would: by a short path, or by its notebook cell."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+try:
+    START = Path.cwd()  # taken now, because the program may change directory later
+except OSError:
+    START = Path(os.sep)
+
+_LIBRARY = re.compile(r".*[/\\](?:site|dist)-packages[/\\](.+)")
+_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input-")
+
+
+def describe_location(file: str | None, line: int | None) -> str:
+    """For people: "train.py:14", "torch/optim/adam.py:80" or "cell 3, line 2"."""
+    if not file:
+        return "line unknown"
+    if cell := cell_name(file):
+        return f"{cell}, line {line}" if line else cell
+    return f"{_short_path(file)}:{line}" if line else _short_path(file)
+
+
+def openable_path(file: str) -> str:
+    """For tools: a path that opens from the directory in which the program started."""
+    path = Path(file)
+    return (path.relative_to(START) if path.is_relative_to(START) else path).as_posix()
+
+
+def cell_name(file: str) -> str | None:
+    """The cell that IPython compiled under this made-up file name, if it did."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    number = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    if number is not None:
+        return f"cell {number}"
+    return "a cell" if _CELL.search(file) else None
+
+
+def _short_path(file: str) -> str:
+    if library := _LIBRARY.match(file):
+        return library[1].replace("\\", "/")
+    path = Path(file)
+    import_roots = sorted((p for p in sys.path if isinstance(p, str) and p), key=len, reverse=True)
+    for root in (START, *import_roots):
+        if path.is_relative_to(root):
+            return path.relative_to(root).as_posix()
+    return file

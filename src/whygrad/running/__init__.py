@@ -1,0 +1,1 @@
+"""`whygrad run`: run an unmodified program as Python would, and watch it."""

@@ -1,0 +1,35 @@
+"""Take the diagnoser's frames out of a traceback, so that it reads as it would without it."""
+
+import os
+from types import TracebackType
+
+_HERE = os.path.dirname(__file__)
+_OWN = tuple(os.path.join(_HERE, part) for part in ("record", "running", "watching.py"))
+
+
+def hide_own_frames(error: BaseException) -> None:
+    """Edit the tracebacks of `error` and of every exception that is printed with it."""
+    waiting: list[BaseException | None] = [error]
+    seen = set()
+    while waiting:
+        current = waiting.pop()
+        if current is None or id(current) in seen:
+            continue
+        seen.add(id(current))
+        current.__traceback__ = _without_own_frames(current.__traceback__)
+        waiting += [current.__cause__, current.__context__]
+        if isinstance(current, BaseExceptionGroup):
+            waiting += current.exceptions
+
+
+def _without_own_frames(entry: TracebackType | None) -> TracebackType | None:
+    kept: list[TracebackType] = []
+    while entry is not None:
+        if not entry.tb_frame.f_code.co_filename.startswith(_OWN):
+            kept.append(entry)
+        elif kept and kept[-1].tb_frame.f_code.co_name == "handle_torch_function":
+            del kept[-2:]  # a torch function handed itself to the recorder, which calls it again
+        entry = entry.tb_next
+    for old in reversed(kept):
+        entry = TracebackType(entry, old.tb_frame, old.tb_lasti, old.tb_lineno)
+    return entry
