@@ -1,0 +1,62 @@
+"""Each broken program gets its cause and line as the first finding. No working one gets any."""
+
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from whygrad.findings import CAUSES
+
+RUNNER = str(Path(__file__).with_name("runner.py"))
+runner = SimpleNamespace(**runpy.run_path(RUNNER))
+PROGRAMS = runner.programs()
+
+
+@pytest.fixture(scope="module")
+def results(request, tmp_path_factory):
+    """Run all the selected programs in one go, so that they share their imports and the cores."""
+    tests = [t for t in request.session.items if getattr(t, "function", None) is test_program]
+    path = tmp_path_factory.mktemp("cases") / "results.json"
+    names = [test.callspec.params["name"] for test in tests]
+    subprocess.run([sys.executable, RUNNER, path, *names], check=True)
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(name, results):
+    result = results[name]
+    assert runner.mistake(name, result) is None, result["output"]
+    assert result["output"].count("\nRead more: ") == len(result["report"]["findings"])
+
+
+def test_the_labels_cover_every_cause_and_no_other():
+    cases = filter(None, map(runner.label, PROGRAMS))
+    assert {cause for case in cases for cause in [case["cause"], *case.get("also", [])]} == {
+        *CAUSES
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "cause", "line", "complaint"),
+    [
+        ("broken", 1, "modified-in-place", 19, None),
+        ("broken", 1, "modified-in-place", 20, "said"),
+        ("broken", 1, "detached", 19, "said"),
+        ("broken", 1, None, None, "said nothing"),
+        ("broken", 0, "modified-in-place", 19, "unexpected exit status"),
+        ("fixed", 0, None, None, None),
+        ("fixed", 0, "detached", 19, "false alarm"),
+        ("fixed", 1, None, None, "unexpected exit status"),
+    ],
+)
+def test_scoring(name, status, cause, line, complaint):
+    findings = [{"cause": cause, "file": "train.py", "line": line}] if cause else []
+    report = {"findings": findings, "notes": [], "exit_status": status}
+    said = runner.mistake(
+        f"core/audio_encoder_finetune/{name}.py", {"status": status, "report": report}
+    )
+    assert said is None if complaint is None else said.startswith(complaint)
