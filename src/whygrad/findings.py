@@ -1,7 +1,9 @@
 """What the diagnoser found, as plain data. Nothing here holds a tensor or imports torch."""
 
 import linecache
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from whygrad.locations import describe_location
@@ -32,6 +34,17 @@ CAUSES = (
     "non-scalar",
     "bad-target",
 )
+
+
+def check_causes(names: str | Iterable[str]) -> list[str]:
+    """Return one name, or several, as a list. Raise ValueError for any that is not a cause."""
+    names = [names] if isinstance(names, str) else list(names)
+    for name in names:
+        if name not in CAUSES:
+            close = get_close_matches(str(name), CAUSES, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"The causes: {', '.join(CAUSES)}"
+            raise ValueError(f"{name!r} is not a cause. {hint}")
+    return names
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,14 @@ def conclude(report: Report, stream: TextIO | None = None) -> None:
         show(text.render_summary(report), html.render_summary(report))
 
 
+def mention(sentence: str) -> None:
+    """Say something that is not a finding."""
+    if in_notebook():
+        show(text.render_remark(sentence), html.render_remark(sentence))
+    else:
+        _write(text.render_remark(sentence), None)
+
+
 def _write(message: str, stream: TextIO | None) -> None:
     """Write to stderr in one piece, so that ranks do not interleave. Never raises."""
     stream = stream or sys.stderr

@@ -40,6 +40,10 @@ def render_summary(report: Report) -> str:
     return _box(tone, _headed(wording.speaker(), _prose(wording.verdict(report))) + _notes(report))
 
 
+def render_remark(sentence: str) -> str:
+    return _box("note", _headed(wording.speaker(), _prose(sentence)))
+
+
 def _box(tone: Tone, content: str) -> str:
     colour = COLOURS[tone]
     return (

@@ -23,7 +23,11 @@ def render_finding(finding: Finding) -> str:
 
 
 def render_summary(report: Report) -> str:
-    return "\n".join([_wrap(f"{wording.speaker()}: {wording.verdict(report)}"), *_notes(report)])
+    return "\n".join([render_remark(wording.verdict(report)), *_notes(report)])
+
+
+def render_remark(sentence: str) -> str:
+    return _wrap(f"{wording.speaker()}: {sentence}")
 
 
 def _notes(report: Report) -> list[str]:

@@ -2,10 +2,9 @@
 
 import argparse
 import sys
-from difflib import get_close_matches
 from typing import NoReturn
 
-from whygrad.findings import CAUSES
+from whygrad.findings import check_causes
 from whygrad.running import program
 from whygrad.running.outputs import Outputs
 from whygrad.running.supervisor import Supervisor
@@ -62,10 +61,7 @@ def _read_arguments() -> tuple[argparse.Namespace, Outputs]:
 
 
 def _causes(argument: str) -> list[str]:
-    names = [name.strip() for name in argument.split(",")]
-    for name in names:
-        if name not in CAUSES:
-            close = get_close_matches(name, CAUSES, n=1)
-            hint = f"Did you mean {close[0]}?" if close else f"The causes: {', '.join(CAUSES)}"
-            raise argparse.ArgumentTypeError(f"{name!r} is not a cause. {hint}")
-    return names
+    try:
+        return check_causes(name.strip() for name in argument.split(","))
+    except ValueError as problem:
+        raise argparse.ArgumentTypeError(str(problem)) from None
