@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 STAMP := $(VENV)/installed-from.txt
 SOURCES := cat requirements.txt pyproject.toml
 
-.PHONY: book test serve lint setup
+.PHONY: book test serve lint drift setup
 
 book: setup
 	"$(BIN)/jupyter-book" build .
@@ -24,6 +24,11 @@ lint: setup
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+# It makes an environment of its own, so it needs no set-up.
+drift:
+	@test -n "$(TORCH)" || { echo "Name a release, as in: make drift TORCH=2.9.1" >&2; exit 2; }
+	PYTHONPATH=src TORCH_INDEX="$(TORCH_INDEX)" "$(PYTHON)" -m bookkit.drift "$(TORCH)"
 
 # Only a virtual environment whose pip does not start, because it is half made, is made anew.
 setup:

@@ -50,4 +50,6 @@ def test_a_page_stands_alone_and_skips_no_claim(path):
 def test_every_page_is_in_the_table_of_contents():
     files = [*(ROOT / "book").rglob("*.md"), *(ROOT / "book").rglob("*.ipynb")]
     written = {name(path) for path in files if ".ipynb_checkpoints" not in path.parts}
-    assert written == set(map(name, PAGES))
+    # An assignment's source holds its answers, so the site offers only the student's copy.
+    sources = {name(path) for path in ROOT.glob("book/assignments/*.md") if path.stem != "index"}
+    assert written - sources == set(map(name, PAGES))
