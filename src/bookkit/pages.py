@@ -9,6 +9,9 @@ from myst_nb.core.read import is_myst_markdown_notebook, read_myst_markdown_note
 from nbformat import NotebookNode
 from sphinx_external_toc.parsing import parse_toc_yaml
 
+# The libraries whose release can change what a page shows, torch apart.
+LIBRARIES = ["transformers", "peft", "accelerate", "lightning"]
+
 
 @dataclass
 class Page:
@@ -24,10 +27,7 @@ class Page:
     @property
     def imports(self) -> set[str]:
         """The top-level packages that the page's cells import."""
-        code = "\n".join(cell.source for cell in self.code_cells)
-        found = re.findall(r"^[ \t]*(?:from +(\w+)[\w.]* +import|import +([\w., ]+))", code, re.M)
-        names = ",".join(first or listed for first, listed in found)
-        return set(re.findall(r"(?:^|,) *(\w+)", names))
+        return imports_of("\n".join(cell.source for cell in self.code_cells))
 
     def line_of(self, cell: NotebookNode, line_in_cell: int = 1) -> int:
         """The line of the file that holds a line of a cell. Both count from 1."""
@@ -37,6 +37,13 @@ class Page:
         first = cell.source.partition("\n")[0]  # the cell's options lie between the fence and this
         start = lines.index(first, fence) if first in lines[fence:] else fence
         return start + line_in_cell
+
+
+def imports_of(code: str) -> set[str]:
+    """The top-level packages that code imports, in a script that it writes out too."""
+    found = re.findall(r"^[ \t]*(?:from +(\w+)[\w.]* +import|import +([\w., ]+))", code, re.M)
+    names = ",".join(first or listed for first, listed in found)
+    return set(re.findall(r"(?:^|,) *(\w+)", names))
 
 
 def read_page(path: Path) -> Page:

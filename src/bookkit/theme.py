@@ -11,9 +11,8 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.search.en import SearchEnglish
 
-from bookkit.pages import read_page
+from bookkit.pages import LIBRARIES, read_page
 
-_LIBRARIES = ["transformers", "peft", "accelerate", "lightning"]
 _PROMPTS = {
     "above-input": ("Show the code", "Hide the code"),
     "below-input": ("Predict, then show the output", "Hide the output"),
@@ -73,7 +72,7 @@ def note_versions(
         return
     page = read_page(Path(app.env.doc2path(name)))
     if page.code_cells:
-        used = ["torch", *(library for library in _LIBRARIES if library in page.imports)]
+        used = ["torch", *(library for library in LIBRARIES if library in page.imports)]
         versions = [f"{library} {metadata.version(library).split('+')[0]}" for library in used]
         context["versions"] = f"{', '.join(versions)} and Python {platform.python_version()}"
 
