@@ -1,9 +1,10 @@
-"""`python -m bookkit run PAGE...` executes pages and prints their outputs."""
+"""`python -m bookkit`: run a page and print its outputs, or set up and grade a course."""
 
 import argparse
 import sys
 from pathlib import Path
 
+from bookkit.course.commands import add_commands, run_command
 from bookkit.execute import execute_all, short_path
 from bookkit.pages import Page, read_page
 
@@ -13,7 +14,11 @@ def main() -> int:
     commands = parser.add_subparsers(dest="command", required=True)
     command = commands.add_parser("run", help="execute pages afresh and print their outputs")
     command.add_argument("pages", nargs="+", type=Path, metavar="PAGE")
-    paths = parser.parse_args().pages
+    add_commands(commands)
+    arguments = parser.parse_args()
+    if arguments.command != "run":
+        return run_command(arguments)
+    paths = arguments.pages
     for path in paths:
         if not path.is_file():
             parser.error(f"no such page: {path}")

@@ -1,0 +1,94 @@
+"""Turn an assignment's Markdown into nbgrader's source notebook, and that into a student's copy."""
+
+import copy
+import re
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from nbgrader import preprocessors as steps
+
+from bookkit.course import CourseError
+from bookkit.pages import read_page
+
+BOOK_SOURCES = Path(__file__).resolve().parents[3] / "book" / "assignments"
+_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_ROLE = re.compile(r"(given|answer|test)-([\w-]{1,50})", re.ASCII)
+_POINTS = re.compile(r"points-(\d+(?:\.\d+)?)")
+
+
+def book_sources(folder: Path = BOOK_SOURCES) -> list[Path]:
+    return sorted(folder.glob("ps*.md"))
+
+
+def read_source(path: Path) -> NotebookNode:
+    """The notebook with solutions and hidden tests. The same file always gives the same bytes."""
+    if not path.is_file():
+        raise CourseError(f"There is no file {path}.")
+    if path.suffix == ".ipynb":
+        return nbformat.read(path, 4)
+    page = read_page(path)
+    if not page.code_cells:
+        raise CourseError(f"{path} has no code cell, or lacks a notebook's header.")
+    cells: list[NotebookNode] = []
+    for number, cell in enumerate(page.notebook.cells):
+        if cell.cell_type != "code":
+            cells.append(nbformat.v4.new_markdown_cell(cell.source, id=f"text-{number}"))
+            continue
+        place = f"{path}:{page.line_of(cell)}"
+        cells.append(_code_cell(cell, place))
+        if any(cells[-1].id == other.id for other in cells[:-1]):
+            raise CourseError(f"{place}: the tag {cells[-1].id} is used twice.")
+    return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
+
+
+def _code_cell(cell: NotebookNode, place: str) -> NotebookNode:
+    tags = [str(tag) for tag in cell.metadata.get("tags", [])]
+    roles = [found for tag in tags if (found := _ROLE.fullmatch(tag))]
+    points = [float(found[1]) for tag in tags if (found := _POINTS.fullmatch(tag))]
+    if len(roles) != 1:
+        raise CourseError(
+            f"{place}: a code cell needs one tag given-NAME, answer-NAME or test-NAME."
+        )
+    grade_id, role, name = roles[0].group(0, 1, 2)
+    if len(points) != (role == "test"):
+        raise CourseError(
+            f"{place}: a test needs one tag such as points-2, and only a test has one."
+        )
+    marks = {
+        "schema_version": 3,
+        "grade_id": grade_id,
+        "grade": role == "test",
+        "solution": role == "answer",
+        "locked": role != "answer",
+        "task": False,
+    }
+    # The first line still names the cell after an editor has dropped its metadata and its id.
+    return nbformat.v4.new_code_cell(
+        f"# {role.capitalize()}: {name}\n{cell.source}",
+        id=grade_id,
+        metadata={"nbgrader": marks | ({"points": points[0]} if points else {})},
+    )
+
+
+def student_copy(source: NotebookNode) -> NotebookNode:
+    """What `nbgrader generate_assignment` releases, made without a course."""
+    notebook = copy.deepcopy(source)
+    for step in (
+        steps.LockCells,
+        steps.ClearSolutions,
+        steps.ClearOutput,
+        steps.ClearHiddenTests,
+        steps.ClearMarkScheme,
+        steps.ComputeChecksums,
+        steps.CheckCellMetadata,
+    ):
+        try:
+            notebook, _ = step().preprocess(notebook, {})
+        except RuntimeError as error:
+            raise CourseError(f"nbgrader refuses the source: {error}") from None
+    return notebook
+
+
+def grade_id(cell: NotebookNode) -> str | None:
+    return cell.metadata.get("nbgrader", {}).get("grade_id")
