@@ -5,8 +5,13 @@ author: ""
 copyright: ""
 logo: book/_static/logo.svg
 
+# Where Colab, Binder and each notebook's first cell find the book: https://github.com/OWNER/NAME.
+# Left empty, it is GITHUB_REPOSITORY, or else a GitHub origin. See docs/notebooks.md.
+repository:
+  url: ""
+
 only_build_toc_files: true
-exclude_patterns: [".*", _build, benchmarks, docs, src, tests]
+exclude_patterns: [".*", _build, benchmarks, docs, notebooks, src, tests]
 
 # bookkit.build executes the pages into this cache, in parallel, before myst-nb looks at it.
 execute:
@@ -39,6 +44,7 @@ sphinx:
       - sphinx_exercise
       - bookkit.build
       - bookkit.theme
+      - bookkit.launch
     language: en
     myst_heading_anchors: 4
     nb_merge_streams: true
@@ -46,7 +52,7 @@ sphinx:
     mathjax3_config:
       options: {enableMenu: false}  # its other renderers are not shipped
     html_static_path: [book/_static]
-    html_css_files: [book.css]
+    html_css_files: [book.css, launch.css]
     html_show_copyright: false
     html_scaled_image_link: false
     html_context:

@@ -1,7 +1,9 @@
 """Find the book's pages, and read them as notebooks."""
 
+import pickle
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import nbformat
@@ -47,10 +49,15 @@ def imports_of(code: str) -> set[str]:
 
 
 def read_page(path: Path) -> Page:
-    text = path.read_text(encoding="utf-8")
+    return Page(path, pickle.loads(_parse(path, path.read_text(encoding="utf-8"))))
+
+
+@lru_cache(maxsize=256)
+def _parse(path: Path, text: str) -> bytes:
+    """A build reads each page three times. Pickled, so that each reader gets its own copy."""
     if not is_myst_markdown_notebook(text):
-        return Page(path, nbformat.v4.new_notebook())
-    return Page(path, read_myst_markdown_notebook(text, add_source_map=True, path=path))
+        return pickle.dumps(nbformat.v4.new_notebook())
+    return pickle.dumps(read_myst_markdown_notebook(text, add_source_map=True, path=path))
 
 
 def toc_paths(root: Path, toc: str | Path = "_toc.yml") -> list[Path]:

@@ -9,7 +9,6 @@ from pathlib import Path
 import nbformat
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from bookkit.execute import short_path
 from bookkit.notebooks.links import Book
@@ -22,6 +21,7 @@ METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
+_FOLDED = {"cellView": "form", "jupyter": {"source_hidden": True}}
 _CLAIM = """\
 {code}
 
@@ -54,7 +54,7 @@ def notebook_pages(book: Book, toc: str | Path = "_toc.yml") -> list[Path]:
 def export(path: Path, book: Book) -> NotebookNode:
     """The page as a notebook with no outputs. The same page always gives the same bytes."""
     page = read_page(path)
-    sources = page.notebook.cells or [new_markdown_cell(path.read_text(encoding="utf-8"))]
+    sources = page.notebook.cells or [_prose(path.read_text(encoding="utf-8"))]
     writer = Writer(path, book, in_set=True)
     try:
         cells = list(_convert(sources, writer))
@@ -63,9 +63,11 @@ def export(path: Path, book: Book) -> NotebookNode:
     code = "\n".join(cell.source for cell in page.code_cells)
     cells.insert(0, folded_cell(setup_source(code, book.address)))
     if glossary := writer.glossary():
-        cells.append(new_markdown_cell(glossary))
+        cells.append(_prose(glossary))
     _name_cells(cells)
-    return new_notebook(cells=cells, metadata=METADATA)
+    return nbformat.from_dict(
+        {"nbformat": 4, "nbformat_minor": 5, "metadata": METADATA, "cells": cells}
+    )
 
 
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
@@ -77,7 +79,7 @@ def folded_cell(source: str, title: str = "") -> NotebookNode:
     """A code cell that shows only its first line in JupyterLab, and only its title in Colab."""
     if title and not _is_magic(source):
         source = f"# @title {title}\n{source}"
-    return new_code_cell(source, metadata={"cellView": "form", "jupyter": {"source_hidden": True}})
+    return nbformat.v4.new_code_cell(source, metadata=nbformat.from_dict(_FOLDED))
 
 
 def _convert(sources: list[NotebookNode], writer: Writer) -> Iterator[NotebookNode]:
@@ -86,7 +88,7 @@ def _convert(sources: list[NotebookNode], writer: Writer) -> Iterator[NotebookNo
 
     def flush() -> Iterator[NotebookNode]:
         if text := writer.blocks(prose):
-            yield new_markdown_cell(text)
+            yield _prose(text)
         prose.clear()
 
     for part in parts:
@@ -120,6 +122,11 @@ def _name(node: Node) -> str:
     return found.name if found else ""
 
 
+def _prose(text: str) -> NotebookNode:
+    """Made by hand: nbformat would validate each cell, which doubles the time of an export."""
+    return NotebookNode(cell_type="markdown", metadata={}, source=text)
+
+
 def _code_cell(cell: NotebookNode) -> NotebookNode:
     tags, code = set(cell.metadata.get("tags", [])), cell.source
     if "remove-cell" in tags:
@@ -127,7 +134,9 @@ def _code_cell(cell: NotebookNode) -> NotebookNode:
         return folded_cell(code, "A check of what the text says")
     if tags & {"hide-input", "remove-input", "hide-cell"}:
         return folded_cell(code, "Run this. You need not read it.")
-    return new_code_cell(code)
+    return NotebookNode(
+        cell_type="code", metadata={}, source=code, outputs=[], execution_count=None
+    )
 
 
 def _solution(
@@ -147,7 +156,7 @@ def _solution(
             shown.append(writer.block(part))
     else:
         raise ExportError("a {solution-start} has no {solution-end}")
-    yield new_markdown_cell(fold("Solution", "\n\n".join(filter(None, shown))))
+    yield _prose(fold("Solution", "\n\n".join(filter(None, shown))))
     if code:
         if any("plt." in source for source in code):
             code.append('plt.close("all")')  # or its figures would appear when the cell ends

@@ -91,7 +91,7 @@ class Book:
         """A page's sections by slug, its labels by `(label)`, and the page itself by ""."""
         if page not in self._sections:
             text = page.read_text(encoding="utf-8") if page.is_file() else ""
-            self._sections[page] = _sections(page, parse(text))
+            self._sections[page] = _sections(page, parse(text, inline=False))
         return self._sections[page]
 
     @cached_property
@@ -122,7 +122,7 @@ def _sections(page: Path, nodes: list[Node]) -> dict[str, Section]:
         if node.type == "myst_target":
             labels.append(node.content)
         elif node.type == "heading":
-            title = plain_text(node)
+            title = plain_text(parse_inline(node.children[0].content))
             sections.setdefault("", Section(page, title))
             sections.setdefault(default_slugify(title), Section(page, title, make_id(title)))
             sections |= {f"({label})": Section(page, title, make_id(label)) for label in labels}

@@ -205,6 +205,8 @@ class Writer:
     def term(self, text: str, name: str) -> str:
         """A link to the glossary, with the definition as its tooltip."""
         if not (term := self.book.terms.get(name.lower())):
+            if self.in_set:
+                return text  # Sphinx reports it, with its line
             raise ExportError(f"the glossary has no term {name!r}")
         url = self.book.on_site(self.book.root / GLOSSARY, term.site_id)
         if not url and self.in_set:

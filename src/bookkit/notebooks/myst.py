@@ -36,15 +36,16 @@ class _AnyDirective(DocutilsDirective):
 
 
 @cache
-def _parser() -> MarkdownIt:
+def _parser(inline: bool = True) -> MarkdownIt:
     parser = create_md_parser(MdParserConfig(enable_extensions=EXTENSIONS), RendererHTML)
-    return parser.disable("text_join")  # so that an escape stays as it was written
+    parser.disable("text_join")  # so that an escape stays as it was written
+    return parser if inline else parser.disable("inline")
 
 
-def parse(text: str, references: dict | None = None) -> list[Node]:
+def parse(text: str, references: dict | None = None, inline: bool = True) -> list[Node]:
     """The text's blocks. `references` collects `[label]: address` lines, and may supply some."""
     env = {"references": {} if references is None else references}
-    return Node(_parser().parse(text, env)).children
+    return Node(_parser(inline).parse(text, env)).children
 
 
 def parse_inline(text: str) -> Node:
