@@ -65,7 +65,7 @@ def three_gradients(answer: Any) -> str:
     return "The stale gradient is neither of the other two, and you can say why."
 
 
-@exercise("optimizer-gan", starter="00000000")
+@exercise("optimizer-gan", starter="1709c653")
 def gan(gan_step: Callable[..., object]) -> str:
     generator, discriminator = _network(2), _network(1)
     right_g, right_d = deepcopy(generator), deepcopy(discriminator)

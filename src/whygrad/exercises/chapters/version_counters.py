@@ -51,7 +51,7 @@ def which_fail(answer: Any) -> str:
     return "You can tell which tensor was saved, and whether it was written to."
 
 
-@exercise("version-counters-residual", starter="00000000")
+@exercise("version-counters-residual", starter="2c5686ca")
 def residual(block: Callable[..., Tensor]) -> str:
     values = {"x": torch.randn(5, 4), "weight": torch.randn(4, 4), "bias": torch.randn(4)}
     got, wanted = _leaves(values), _leaves(values)
@@ -69,7 +69,7 @@ def residual(block: Callable[..., Tensor]) -> str:
     return "Backward runs, and all three gradients are right."
 
 
-@exercise("version-counters-banned", starter="00000000")
+@exercise("version-counters-banned", starter="8b553279")
 def banned(allowed: Callable[..., tuple[Tensor, Tensor]]) -> str:
     values, mask = {"logits": torch.randn(3, 4)}, torch.tensor([False, True, False, True])
     got, wanted = _leaves(values), _leaves(values)

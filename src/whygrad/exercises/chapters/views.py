@@ -58,7 +58,7 @@ def outcomes(answer: Any) -> str:
     return "You can tell sharing memory from sharing a counter."
 
 
-@exercise("views-recurrence", starter="00000000")
+@exercise("views-recurrence", starter="74546ed7")
 def recurrence(unroll: Callable[[Tensor, Tensor], Tensor]) -> str:
     values = {"weight": torch.randn(3, 3) / 2, "inputs": torch.randn(4, 3)}
     got, wanted = ({k: v.clone().requires_grad_() for k, v in values.items()} for _ in range(2))
@@ -81,7 +81,7 @@ def recurrence(unroll: Callable[[Tensor, Tensor], Tensor]) -> str:
     return "The gradient flows back through every step."
 
 
-@exercise("views-logging", starter="00000000")
+@exercise("views-logging", starter="1080095e")
 def logging(logged_loss: Callable[..., Tensor]) -> str:
     logits, costs = torch.randn(4, requires_grad=True), torch.randn(4)
     probs = logits.detach().softmax(dim=0)
