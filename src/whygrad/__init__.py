@@ -1,7 +1,6 @@
 """See PyTorch's autograd graph, and find out where a gradient went."""
 
 import sys
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -40,22 +39,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext whygrad`: watch every later cell."""
-    magics = import_module("whygrad.magics")
-    magics.register_cell_magic(shell)
-    magics.notebook.load(shell)
-
-
-def unload_ipython_extension(shell: Any) -> None:
-    import_module("whygrad.magics").notebook.unload(shell)
-
-
-# `%%whygrad` comes with a plain import, because it is for those who want no other cell watched.
-if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
-    import_module("whygrad.magics").register_cell_magic(_shell)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -12,10 +12,11 @@ from typing import Any
 
 from whygrad.display import show_message
 
-LONGEST_MESSAGE = 900
+LONGEST_MESSAGE = 1200
 _BUILD_PATH = re.compile(r"\s*\(Triggered internally at [^)]*\)")
 
 last_error: BaseException | None = None  # the latest that `raises` caught, for `explain()`
+uncaught_before = id(None)  # the id of the latest uncaught error at that time
 
 
 @dataclass
@@ -106,8 +107,8 @@ class _Expected:
 
 
 def _tell_diagnoser(error: BaseException) -> None:
-    global last_error
-    last_error = error
+    global last_error, uncaught_before
+    last_error, uncaught_before = error, id(getattr(sys, "last_value", None))
     if watching := sys.modules.get("whygrad.watching"):  # if it is not loaded, nothing is watched
         watching.caught(error)
 

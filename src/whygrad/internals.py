@@ -105,6 +105,40 @@ def tensors_in(thing: object) -> Iterator[Tensor]:
             pending.extend(reversed(list(item.values() if isinstance(item, dict) else item)))
 
 
+# What the recorder needs in order to step in, and to step aside.
+
+next_sequence_number = torch._C._autograd._get_sequence_nr
+in_transform = torch._C._are_functorch_transforms_active
+unobserved = torch._C.DisableTorchFunction  # a context in which no mode or subclass sees a call
+push_mode = torch._C._push_on_torch_function_stack
+pop_mode = torch._C._pop_torch_function_stack
+GRAD_SWITCH = "_set_grad_enabled"
+MODULE_CALL = torch.nn.Module._call_impl.__code__
+CHECKPOINT_GENERATOR = "_checkpoint_without_reentrant_generator"
+
+
+def modes() -> list[object]:
+    """The active function modes, innermost last."""
+    count = torch._C._len_torch_function_stack()
+    return [torch._C._get_function_stack_at(i) for i in range(count)]
+
+
+def is_traced() -> bool:
+    """Whether a tracer or a counter would take an operation of ours for the program's."""
+    return bool(torch._C._len_torch_dispatch_stack() or torch._C._is_tracing() or in_transform())
+
+
+def hide_from_compiler(function: Callable[..., Any]) -> None:
+    """Keep torch.compile from compiling this function, or what it calls, as a frame of its own."""
+    frames: Any = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+def sparse_values(tensor: Tensor) -> Tensor:
+    return tensor._values()
+
+
 def _read(node: Node, name: str) -> list[Slot]:
     try:
         raw = getattr(node, "_raw_saved_" + name)

@@ -30,6 +30,7 @@ def render_finding(finding: Finding) -> str:
         f"<div><strong>{wording.speaker()}: {escape(finding.cause)}</strong></div>"
         f"<div>{_prose(finding.why)}</div>"
         f'<div style="margin:.6em 0">{places}</div>'
+        + _graph(finding)
         + "".join(_headed(heading, _prose(words)) for heading, words in wording.advice(finding))
         + _headed("Read more", link),
     )
@@ -70,6 +71,15 @@ def _place(place: Place, to_change: bool) -> str:
         f'<span style="font-size:.92em">{escape(place.where)}</span></div>'
         '<div style="flex:99 1 22em;min-width:0">'
         f"{source if place.source else ''}{note if place.note else ''}</div></div>"
+    )
+
+
+def _graph(finding: Finding) -> str:
+    if finding.graph is None:
+        return ""
+    return (
+        '<details style="margin:.4em 0"><summary style="cursor:pointer">The graph, with the fault '
+        f"marked</summary>{finding.graph._repr_html_()}</details>"
     )
 
 

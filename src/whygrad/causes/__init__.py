@@ -1,0 +1,1 @@
+"""The rules: records in, findings out. Start with `detective.py`, which says when each is asked."""

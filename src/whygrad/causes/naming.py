@@ -1,0 +1,62 @@
+"""Call parameters what the model calls them, and find the modules that they belong to."""
+
+import gc
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from torch import Tensor, nn
+
+from whygrad.record.facts import Leaf
+from whygrad.record.recorder import Recorder
+from whygrad.tensors import shape_of, show_shape
+
+
+def all_of(kind: type) -> list[Any]:
+    """Every live object of a class. Slow, so it is for the moment when a finding is near."""
+    return [thing for thing in gc.get_objects() if issubclass(type(thing), kind)]
+
+
+def models(recorder: Recorder, thorough: bool = False) -> list[nn.Module]:
+    """The modules that have been called from outside any other, or else all that exist."""
+    if thorough:  # one that failed in __init__ has no attributes
+        return [module for module in all_of(nn.Module) if hasattr(module, "training")]
+    return list(recorder.origins.models.values())
+
+
+def names_of(recorder: Recorder, leaves: Iterable[Leaf]) -> tuple[str, ...]:
+    tensors = [tensor for leaf in leaves if (tensor := leaf.ref()) is not None]
+    wanted = {id(tensor) for tensor in tensors}
+    names = _names(models(recorder), wanted)
+    if any(id(t) not in names and isinstance(t, nn.Parameter) for t in tensors):
+        names = _names(models(recorder, thorough=True), wanted) | names
+    for name, thing in list(vars(sys.modules["__main__"]).items()):
+        if id(thing) in wanted and not name.startswith("_"):
+            names.setdefault(id(thing), name)
+    return tuple(names.get(id(t)) or f"a tensor {show_shape(shape_of(t))}" for t in tensors)
+
+
+def owners(recorder: Recorder, thorough: bool = False) -> dict[int, nn.Module]:
+    """The module of which each parameter or tensor is an attribute, by the tensor's id."""
+    return {
+        id(tensor): module
+        for model in models(recorder, thorough)
+        for module in model.modules()
+        for _, tensor in _attributes(module)
+    }
+
+
+def _names(modules: list[nn.Module], wanted: set[int]) -> dict[int, str]:
+    inner = {id(child) for module in modules for child in module.children()}
+    names: dict[int, str] = {}
+    for model in (module for module in modules if id(module) not in inner):
+        for path, module in model.named_modules():
+            for name, tensor in _attributes(module):
+                if id(tensor) in wanted:
+                    names.setdefault(id(tensor), f"{path}.{name}".lstrip("."))
+    return names
+
+
+def _attributes(module: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    yield from module.named_parameters(recurse=False)
+    yield from ((name, x) for name, x in vars(module).items() if issubclass(type(x), Tensor))

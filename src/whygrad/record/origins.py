@@ -1,0 +1,214 @@
+"""Follow each value: which leaves it comes from, and where it was cut off from others."""
+
+from collections import deque
+from itertools import count
+from weakref import ReferenceType, WeakValueDictionary, ref
+
+import torch
+from torch import Tensor, nn
+
+from whygrad import internals
+from whygrad.internals import Node
+from whygrad.record.facts import NO_CUTS, Cut, Cuts, Leaf, LeafSet, Origin, joined
+from whygrad.record.operations import ALIASES, PRODUCTS, RANDOM, WRAPPERS, Call
+from whygrad.record.sites import NOWHERE, Site, callers
+from whygrad.record.switch import Switch
+from whygrad.tensors import grad_fn_of
+
+_RECORDINGS = count()
+_SPARE_BITS = 256  # a dead leaf's bit rests before it is used again: old records may still have it
+
+
+class Origins:
+    def __init__(self, switch: Switch) -> None:
+        self.switch = switch
+        self.key = f"whygrad {next(_RECORDINGS)}"  # in a node's metadata, which dies with the node
+        self.table: dict[int, tuple[ReferenceType[Tensor], Origin]] = {}
+        self.leaves: dict[int, Leaf] = {}  # by the position of their bit
+        self.spare: deque[int] = deque()
+        self.escaped: Cuts = NO_CUTS  # values that went to Python or NumPy in this forward pass
+        self.models: WeakValueDictionary[int, nn.Module] = WeakValueDictionary()
+
+    # Looking up
+
+    def of(self, tensor: Tensor, site: Site = NOWHERE) -> Origin:
+        """A tensor's origin. One that was made out of sight is dated from its first use, `site`."""
+        node, _ = grad_fn_of(tensor)
+        if node is not None:
+            return node.metadata.get(self.key) or self._of_unseen_node(node, tensor, site)
+        origin = self.noted(tensor)
+        if origin is None:
+            origin = self.note(tensor, Origin(site, "", internals.next_sequence_number()))
+            if not isinstance(tensor, nn.Parameter):
+                origin.cuts = self.escaped
+        if origin.leaf is None and (tensor.requires_grad or isinstance(tensor, nn.Parameter)):
+            root = internals.base(tensor)  # a view made under no_grad only claims to require grad
+            if root is tensor or not root.requires_grad:
+                return self._promote(tensor, origin)
+        return origin
+
+    def noted(self, tensor: Tensor) -> Origin | None:
+        entry = self.table.get(id(tensor))
+        return entry[1] if entry else None
+
+    def leaf_of(self, tensor: Tensor, site: Site = NOWHERE) -> Leaf:
+        """The record of a tensor with no grad_fn, which from now on counts as a leaf."""
+        origin = self.of(tensor, site)
+        leaf = origin.leaf or self._promote(tensor, origin).leaf
+        assert leaf is not None
+        return leaf
+
+    def among(self, leaves: LeafSet) -> list[Leaf]:
+        bits = bin(leaves)[:1:-1]
+        return [leaf for i, bit in enumerate(bits) if bit == "1" and (leaf := self.leaves.get(i))]
+
+    def trainable(self, leaves: LeafSet) -> list[Leaf]:
+        return [leaf for leaf in self.among(leaves) if leaf.is_trainable()]
+
+    def of_nodes(self, nodes: list[Node]) -> dict[Node, Origin]:
+        """For nodes in forward order. A call's inner nodes share the origin of its last."""
+        found = {node: node.metadata[self.key] for node in nodes if self.key in node.metadata}
+        for node in reversed(nodes):
+            for earlier, _ in node.next_functions if node in found else ():
+                inner = earlier is not None and not hasattr(earlier, "variable")
+                if inner and internals.sequence_number(earlier) >= found[node].start:
+                    found.setdefault(earlier, found[node])
+        return found
+
+    # Noting
+
+    def note(self, tensor: Tensor, origin: Origin) -> Origin:
+        key, table = id(tensor), self.table
+        table[key] = ref(tensor, lambda _: table.pop(key, None)), origin
+        return origin
+
+    def forget(self, tensor: Tensor) -> None:
+        """Drop every weak reference to it."""
+        self.table.pop(id(tensor), None)
+        for position, leaf in list(self.leaves.items()):
+            if leaf.ref() is tensor:
+                leaf.ref = ref(torch.empty(0))
+                self._release(position)
+
+    def tracked(self, call: Call, sources: list[Origin]) -> Origin:
+        """The origin of a call's outputs that are in the graph."""
+        origin = Origin(call.site, call.op.name, call.start)
+        for tensor, source in zip(call.inputs, sources, strict=True):
+            origin.absorb(source)
+            if source.since < origin.since and tensor.requires_grad and source.leaf is None:
+                origin.since = source.since
+        if self.escaped and call.op.name in ("add", "radd", "iadd", "add_", "sub", "rsub"):
+            if any(isinstance(argument, float) for argument in call.args):
+                origin.cuts = joined(origin.cuts, self.escaped)
+        return origin
+
+    def untracked(self, call: Call, sources: list[Origin], output: Tensor) -> Origin:
+        """The origin of an output that is not in the graph, with the reason if an input was."""
+        name = call.op.name
+        origin, lost = Origin(call.site, name, call.start), Origin(call.site, name, call.start)
+        for tensor, source in zip(call.inputs, sources, strict=True):
+            (lost if tensor.requires_grad and source.leaves else origin).absorb(source)
+        if lost.leaves:
+            earlier = {cut._replace(shadowed=True): v for cut, v in lost.cuts.items()}
+            origin.cuts = joined(joined({self._cut(call): lost.leaves}, origin.cuts), earlier)
+            origin.poison = origin.poison or lost.poison
+        elif name in WRAPPERS and not call.inputs:
+            origin.cuts = self.escaped
+        if name in ALIASES and sources:
+            first = sources[0]
+            origin.alias_of, origin.grad_of = first.leaf or first.alias_of, first.grad_of
+            origin.delivered_by = first.delivered_by
+        if output.is_inference():
+            inherited = next((s.inference for s in sources if s.inference), None)
+            origin.inference = self.switch.inference_site() or inherited
+        elif not origin.leaves:
+            origin.seed = _seed(call, sources, output)
+        return origin
+
+    def wrapped(self, tensor: Tensor, site: Site, wrapper: str) -> Cuts:
+        """The cut that a new leaf makes in a tracked value."""
+        return {Cut("detached", site, wrapper): self.of(tensor, site).leaves}
+
+    def escape(self, call: Call) -> None:
+        """Note a value that leaves torch. A tensor made from plain numbers may then be that value."""
+        tensor = call.args[0]
+        source = self.of(tensor, call.site)
+        cuts = {cut._replace(guessed=True): v for cut, v in source.cuts.items()}
+        if tensor.requires_grad:
+            cuts = {Cut("detached", call.site, call.op.name.strip("_"), True): source.leaves}
+        self.escaped = joined(self.escaped, cuts)
+
+    def find_model(self) -> None:
+        """Remember the outermost module that is running, which gives parameters their names."""
+        calls = [frame for frame in callers() if frame.f_code is internals.MODULE_CALL]
+        if calls:
+            model = calls[-1].f_locals["self"]
+            self.models[id(model)] = model
+
+    def _cut(self, call: Call) -> Cut:
+        name = call.op.name
+        if name in ALIASES or name in WRAPPERS or name == "detach_":
+            return Cut("detached", call.site, name)
+        if not torch.is_grad_enabled():
+            return self.switch.off_by or Cut("grad-disabled", call.site, "")
+        return Cut("non-differentiable", call.site, name)
+
+    def _promote(self, tensor: Tensor, old: Origin) -> Origin:
+        position = self.spare.popleft() if len(self.spare) > _SPARE_BITS else None
+        position = len(self.leaves) + len(self.spare) if position is None else position
+        weak = ref(tensor, lambda _: self._release(position))
+        leaf = Leaf(weak, 1 << position, isinstance(tensor, nn.Parameter), old.site)
+        self.leaves[position] = leaf
+        origin = Origin(old.site, old.op, old.start)  # the old one may be shared with siblings
+        origin.absorb(old)
+        origin.leaf, origin.seed, origin.inference = leaf, old.seed, old.inference
+        origin.leaves = leaf.bit | (0 if leaf.is_parameter else old.leaves)
+        origin.from_gradient = False
+        return self.note(tensor, origin)
+
+    def _release(self, position: int) -> None:
+        if self.leaves.pop(position, None):
+            self.spare.append(position)
+
+    def _of_unseen_node(self, last: Node, tensor: Tensor, site: Site) -> Origin:
+        """A custom function, compiled code, or code that ran before the recording began."""
+        inside = self.noted(tensor)  # a custom function's forward is seen, with grad mode off
+        site = inside.site if inside else site
+        pending = [last]
+        while pending:
+            node = pending[-1]
+            inputs = [n for n, _ in node.next_functions if n is not None]
+            nodes = [n for n in inputs if not hasattr(n, "variable")]
+            if unknown := [n for n in nodes if self.key not in n.metadata]:
+                pending += unknown
+                continue
+            name = type(node).__name__.partition("Backward")[0]
+            origin = Origin(
+                site if node is last else NOWHERE, name, internals.sequence_number(node)
+            )
+            for earlier in nodes:
+                origin.absorb(earlier.metadata[self.key])
+                origin.since = min(origin.since, earlier.metadata[self.key].since)
+            for earlier in inputs:
+                if hasattr(earlier, "variable"):
+                    origin.absorb(self.of(earlier.variable, site))
+            pending.pop().metadata[self.key] = origin
+        if inside and name == "CheckpointFunction":  # its second run will reach what the first lost
+            reentrant = [v for cut, v in inside.cuts.items() if cut.cause == "reentrant-checkpoint"]
+            origin.leaves |= reentrant[0] if len(reentrant) == 1 else inside.cut_off()
+        elif inside:
+            origin.cuts = joined(origin.cuts, _beyond(inside.cuts, origin.leaves))
+        return origin
+
+
+def _beyond(cuts: Cuts, reached: LeafSet) -> Cuts:
+    return {cut: leaves & ~reached for cut, leaves in cuts.items() if leaves & ~reached}
+
+
+def _seed(call: Call, sources: list[Origin], output: Tensor) -> tuple[int, Site] | None:
+    """With no parameter in sight, a weight is a matrix's second factor, or else a small tensor."""
+    if call.op.name in RANDOM and not sources:
+        return (output.numel(), call.site) if output.is_floating_point() else None
+    if call.op.name in PRODUCTS and len(sources) > 1 and sources[1].seed:
+        return 0, sources[1].seed[1]
+    return min((s.seed for s in sources if s.seed), key=lambda seed: seed[0], default=None)
