@@ -44,7 +44,7 @@ def _short_path(file: str) -> str:
         return library[1].replace("\\", "/")
     path = Path(file)
     import_roots = sorted((p for p in sys.path if isinstance(p, str) and p), key=len, reverse=True)
-    for root in (START, *import_roots):
+    for root in (str(START), *import_roots):
         if path.is_relative_to(root):
             return path.relative_to(root).as_posix()
     return file

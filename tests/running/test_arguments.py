@@ -44,7 +44,7 @@ def test_report_paths_hold_through_chdir(folder):
     folder.write("train.py", "import os; os.mkdir('elsewhere'); os.chdir('elsewhere')")
     folder.whygrad("--json", "report.json", "--markdown=report.md", "--", "train.py")
     assert folder.report()["exit_status"] == 0
-    assert "no findings" in (folder.path / "report.md").read_text(encoding="utf-8")
+    assert "did not import torch" in (folder.path / "report.md").read_text(encoding="utf-8")
     assert not list((folder.path / "elsewhere").iterdir())
 
 

@@ -1,6 +1,7 @@
 """If a test here fails after an upgrade, torch has moved a private name: mend internals.py."""
 
 import ast
+import inspect
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,16 @@ PROMISES = {
     "Tensor._values and _indices": lambda x: len(internals.storages(x.detach().to_sparse())) == 2,
     "Node._raw_saved_* and _saved_*": lambda x: slot_of(x.sin()).tensor is x,
     "the wording of the version error": overwritten,
+    "_get_sequence_nr": lambda x: (
+        internals.next_sequence_number() == internals.sequence_number(x.sin().grad_fn)
+    ),
+    "the stack of function modes": lambda x: internals.modes() == [],
+    "the signs of a transform": lambda x: (
+        not internals.is_traced() and torch.func.vmap(lambda v: v * internals.is_traced())(x).all()
+    ),
+    "the generator behind checkpoint": lambda x: (
+        internals.CHECKPOINT_GENERATOR in inspect.unwrap(checkpoint).__code__.co_names
+    ),
     "the frame of a non-reentrant checkpoint": lambda x: (
         [t.data_ptr() for t in slot_of(checkpoint(torch.sin, x, use_reentrant=False)).held]
         == [x.data_ptr()]

@@ -19,6 +19,10 @@ def at(label: str, site: Site | None, note: str = "", line: Line | None = None) 
     return places
 
 
+def first_line(places: list[Place]) -> Line | None:
+    return next(((place.file, place.line) for place in places if place.file and place.line), None)
+
+
 def finding(
     cause: str,
     line: Line | None,

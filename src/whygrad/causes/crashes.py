@@ -56,8 +56,8 @@ def call_from_traceback(error: BaseException) -> Call:
         if (module == "torch.autograd" and op.role is Role.BACKWARD) or (
             module == "torch.nn.functional" and op.is_loss
         ):
-            return Call(op, (), dict(frame.f_locals), site)
-    return Call(named(""), (), {}, site)
+            return Call(op, (), dict(frame.f_locals), site=site)
+    return Call(named(""), (), {}, site=site)
 
 
 def _no_grad_fn(crash: Crash) -> Finding | None:
@@ -75,7 +75,7 @@ def _untracked_input(crash: Crash) -> Finding | None:
     origin, missed = crash.origin(tensor), at("needed here", crash.call.site)
     if not origin.cuts and not origin.leaves:
         origin = Origin(origin.site, origin.op, origin.start)
-        origin.seed = 0, crash.call.site if crash.call.op.name == "grad" else origin.site
+        origin.seed = 0, origin.site if origin.op else crash.call.site
     return cuts.untracked(crash.recorder, origin, missed)
 
 
@@ -124,11 +124,11 @@ def _unfinished_reduction(crash: Crash) -> Finding | None:
 
 
 def _none(crash: Crash) -> Finding | None:
-    """Python has tripped over a None. It is ours only if that line has just read it from a .grad."""
+    """Python has tripped over a None. It is ours only if that line has read it from a .grad."""
     site, origin = crash.recorder.gradients.last_none or (None, None)
     if site is None or origin is None or not refusals.reads_from(crash.call.site, site):
         return None
-    tensor = origin.leaf and origin.leaf.ref()
+    tensor = origin.leaf.ref() if origin.leaf else None
     missed = at("missed here", site, "`.grad` is None")
     if origin.leaf and tensor is not None and tensor.requires_grad:
         return _lost(crash, [origin.leaf], site)
@@ -192,7 +192,7 @@ def _bad_target(crash: Crash) -> Finding | None:
 
 def _wrong_dtype_in_backward(crash: Crash) -> Finding | None:
     site = crash.recorder.last_mixed_loss if crash.roots else None
-    return numbers.bad_target(Call(named("loss"), (), {}, site)) if site else None
+    return numbers.bad_target(Call(named("loss"), (), {}, site=site)) if site else None
 
 
 _RULES: list[tuple[str, Callable[[Crash], Finding | None]]] = [
@@ -232,13 +232,15 @@ _RULES: list[tuple[str, Callable[[Crash], Finding | None]]] = [
         _empty_optimizer,
     ),
     (
-        r"use_reentrant=True, torch.utils.checkpoint is incompatible|none of output has requires_grad",
+        r"use_reentrant=True, torch.utils.checkpoint is incompatible|none of output has "
+        r"requires_grad",
         _reentrant_grad,
     ),
     (r"returned nan values|gradients from `parameters` is non-finite", _nan),
     (r"Found dtype \w+ but expected", _wrong_dtype_in_backward),
     (
-        r"[Tt]arget(?!.* out of bounds)|[Ee]xpected (scalar )?type|dtype|can't be cast|size of tensor|not implemented for",
+        r"[Tt]arget(?!.* out of bounds)|[Ee]xpected (scalar )?type|dtype|can't be cast|size "
+        r"of tensor|not implemented for",
         _bad_target,
     ),
     (r"NoneType", _none),

@@ -3,11 +3,12 @@
 from collections import Counter
 
 from whygrad.causes import flags
-from whygrad.causes.building import at, finding
+from whygrad.causes.building import at, finding, first_line
 from whygrad.causes.naming import names_of
 from whygrad.findings import Finding, Place
 from whygrad.record.facts import Cut, Cuts, Leaf, LeafSet, Origin
 from whygrad.record.recorder import Recorder
+from whygrad.record.sites import Site
 
 _REATTACH = (
     "`requires_grad_()` on the result, or on the loss. That starts a new graph there: "
@@ -18,7 +19,9 @@ _DETACHED = {
     "float": "Keep it a tensor, and call `float()` only on what you log.",
     "tensor": "Use the tensor itself. To join several, use `torch.stack`.",
     "Variable": "Remove `Variable`: a tensor needs no wrapper.",
-    "nn.Parameter": "Use the computed tensor as it is. Only what an optimizer holds is a Parameter.",
+    "nn.Parameter": (
+        "Use the computed tensor as it is. Only what an optimizer holds is a Parameter."
+    ),
     "autograd.grad": "Pass `create_graph=True`, so that the gradient has a graph of its own.",
     "detach": "Remove `.detach()` on the way to the loss, and compute with torch, not NumPy.",
     ".data": "Remove `.data` on the way to the loss.",
@@ -103,6 +106,7 @@ def nothing_trainable(
     tried = flags.failed_attempt(recorder, frozen, wanted=True)
     freezes = Counter(leaf.frozen_at for leaf in reversed(frozen) if leaf.frozen_at)
     fix = "Call `requires_grad_(True)` on what should train, before you make the optimizer."
+    site: Site | None
     if freezes:
         site = freezes.most_common(1)[0][0]
         places = at("frozen here", site)
@@ -118,7 +122,7 @@ def nothing_trainable(
     blamed = tried.places if tried and tried.places else places or missed
     return finding(
         "nothing-trainable",
-        (blamed[0].file, blamed[0].line) if blamed else None,  # type: ignore[arg-type]
+        first_line(blamed),
         "Nothing that the loss is computed from, and that could be trained, requires grad.",
         places + missed,
         fix,
@@ -141,11 +145,12 @@ def unused(recorder: Recorder, leaves: list[Leaf], missed: list[Place]) -> Findi
         places = at("made here", site, "no forward pass has used it", line)
     return finding(
         "unused",
-        line or ((missed[0].file, missed[0].line) if missed else None),  # type: ignore[arg-type]
+        line or first_line(missed),
         "These parameters should train, but the loss is not computed from them.",
         places + missed,
         "Make the loss depend on their output. If they are not needed, remove them, or freeze "
         "them with `requires_grad_(False)`.",
-        "`find_unused_parameters=True` and `allow_unused=True` stop the complaint. They train nothing.",
+        "`find_unused_parameters=True` and `allow_unused=True` stop the complaint. They "
+        "train nothing.",
         names_of(recorder, leaves),
     )

@@ -40,6 +40,7 @@ class Detective:
         self.hoard: tuple[Finding, int] | None = None
         self.searches: Counter[object] = Counter()
         self.ruined = self.leaking = False
+        self.swept_at = -1  # the number of updates at the last search for retained graphs
 
     # What the recorder calls
 
@@ -81,7 +82,9 @@ class Detective:
     def after_sweep(self) -> None:
         if self.leaking or len(self.recorder.passes.earlier) <= lifetimes.STEPS_KEPT:
             return
-        if found := lifetimes.retained(self.recorder):
+        updates, last = self.recorder.gradients.update_count, self.swept_at
+        self.swept_at = updates
+        if updates != last and (found := lifetimes.retained(self.recorder)):
             self.leaking = True
             self.audience.add(found, crash=False)
         self.hoard = self.hoard or lifetimes.hoarded(self.recorder)
@@ -95,9 +98,9 @@ class Detective:
         self.ruined |= bool(step.not_finite)
         if self.ruined:  # whatever follows a NaN is its consequence
             return
-        if any(leaf.fed in (1, 2) or leaf.fed % 100 == 0 for leaf in step.fed):
-            if found_flag := flags.not_frozen(self.recorder, step):
-                self.audience.add(found_flag, crash=False)
+        due = any(leaf.fed in (1, 2) or leaf.fed % 100 == 0 for leaf in step.fed)
+        if due and (unfrozen := flags.not_frozen(self.recorder, step)):
+            self.audience.add(unfrozen, crash=False)
         for doubt in self._new_doubts(step):
             if key_of(doubt.finding) not in self.told:
                 self.doubts[key_of(doubt.finding)] = doubt
@@ -161,10 +164,11 @@ class Detective:
                 if key in self.told:
                     self.told.remove(key)
                     self.audience.withdraw(doubt.finding)
-            elif key not in self.told and lasted >= needed(doubt):
-                if not (unheld and key[0] == "unused"):
-                    self.told.add(key)
-                    self.audience.add(doubt.finding, crash=False)
+            elif key in self.told or (unheld and key[0] == "unused"):
+                continue
+            elif lasted >= needed(doubt):
+                self.told.add(key)
+                self.audience.add(doubt.finding, crash=False)
 
     def _known(self, error: BaseException) -> Finding | None:
         same = (

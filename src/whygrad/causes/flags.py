@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from whygrad.causes import source
-from whygrad.causes.building import at, finding
+from whygrad.causes.building import at, finding, first_line
 from whygrad.causes.naming import models, names_of
 from whygrad.findings import Finding, Place
 from whygrad.record.facts import Leaf, Step
@@ -27,7 +27,7 @@ def not_frozen(recorder: Recorder, step: Step) -> Finding | None:
         return None
     return finding(
         "not-frozen",
-        (tried.places[0].file, tried.places[0].line) if tried.places else step.site.line,  # type: ignore[arg-type]
+        first_line(tried.places) or step.site.line,
         f"A freeze did nothing, so these parameters are being trained: {tried.why}.",
         tried.places + at("updated here", step.site),
         "Call `.requires_grad_(False)`, on the module or on each parameter.",

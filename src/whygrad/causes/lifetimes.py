@@ -12,12 +12,15 @@ from whygrad.causes.pictures import picture
 from whygrad.findings import Finding
 from whygrad.graph.read import walk
 from whygrad.internals import Node
-from whygrad.record.facts import Backward, Origin
+from whygrad.record.facts import Backward, Leaf, Origin
 from whygrad.record.recorder import Recorder
 from whygrad.record.sites import Line, Site
 
 STEPS_KEPT, PASSES_KEPT = 8, 16  # more than a window that anyone keeps on purpose
-_NO_RETAIN = "`retain_graph=True`: memory and time grow with each step, until an update makes the old graph stale."
+_NO_RETAIN = (
+    "`retain_graph=True`: memory and time grow with each step, until an update makes the old "
+    "graph stale."
+)
 
 
 def freed(recorder: Recorder, roots: list[Tensor], needed: Site) -> Finding:
@@ -41,7 +44,9 @@ def freed(recorder: Recorder, roots: list[Tensor], needed: Site) -> Finding:
         "graph-freed",
         first.line if first else None,
         "Backward needs a part of the graph that an earlier backward has run through and freed.",
-        at("built here", made and made.site) + at("freed here", first) + at("needed here", needed),
+        at("built here", made.site if made else None)
+        + at("freed here", first)
+        + at("needed here", needed),
         "Add the losses and call backward once. If the first loss should not train the shared "
         "part, `detach()` that part's output for it. Pass `retain_graph=True` to the first only if "
         "both really need it, with no step between.",
@@ -66,9 +71,12 @@ def _carried(
     recorder: Recorder, old: Origin, first: Backward, needed: Site, graph: object
 ) -> Finding:
     behind = recorder.origins.trainable(old.leaves)
-    if len(behind) == 1 and not behind[0].holder and id(behind[0].ref()) not in owners(recorder):
-        if not behind[0].written and behind[0].used_at and behind[0].used_at.line == old.site.line:
-            return training.non_leaf(old.site, at("needed again here", needed))
+    if (
+        len(behind) == 1
+        and _is_hidden_by(old, behind[0])
+        and id(behind[0].ref()) not in owners(recorder)
+    ):
+        return training.non_leaf(old.site, at("needed again here", needed))
     line = source.keeper(old.site) or old.site.parting_from([needed])
     return finding(
         "graph-freed",
@@ -85,6 +93,12 @@ def _carried(
     )
 
 
+def _is_hidden_by(result: Origin, leaf: Leaf) -> bool:
+    """As in `w = nn.Parameter(...) * 0.1`, where nothing can ever update the leaf."""
+    direct = leaf.used_at is not None and leaf.used_at.line == result.site.line
+    return direct and not (leaf.holder or leaf.just_written)
+
+
 def retained(recorder: Recorder) -> Finding | None:
     """The same line's result is still alive from many different steps."""
     steps: dict[Site, set[int]] = defaultdict(set)
@@ -93,23 +107,34 @@ def retained(recorder: Recorder) -> Finding | None:
             steps[tip.site].add(old.updates)
     for site, seen in steps.items():
         if len(seen) > STEPS_KEPT:
+            site = _accumulator(recorder) or site
             loop = [backward.site for backward in recorder.gradients.backwards]
             line = source.keeper(site) or site.parting_from(loop)
             return _retained(site, line, f"its graphs from {len(seen)} steps are still in memory")
     return None
 
 
+def _accumulator(recorder: Recorder) -> Site | None:
+    """A line that joins each step's graph to the last one's, as `total += loss` does."""
+    older, old = recorder.passes.earlier[-4:-2]
+    alive = [origin for weak in old.origins if (origin := weak())]
+    end = older.tip()
+    joints = [origin for origin in alive if end and origin.since <= end.start]
+    return joints[-1].site if joints else None
+
+
 def hoarded(recorder: Recorder) -> tuple[Finding, int] | None:
-    """An evaluation loop is storing graphs. Returns the time of the first: a backward may follow."""
+    """An evaluation loop is storing graphs. The time comes too: a backward may yet use them."""
     tips: dict[Site, list[Origin]] = defaultdict(list)
     for old in recorder.passes.earlier[-4 * PASSES_KEPT :]:
         if (tip := old.tip()) and old.updates == recorder.gradients.update_count:
             tips[tip.site].append(tip)
     for site, kept in tips.items():
-        if len(kept) >= PASSES_KEPT and not any(model.training for model in models(recorder)):
-            if (line := source.keeper(site)) and not source.in_forward(line):
-                note = f"{len(kept)} of its graphs are in memory, and no backward uses them"
-                return _retained(site, line, note), kept[-1].start
+        if len(kept) < PASSES_KEPT or any(model.training for model in models(recorder)):
+            continue
+        if (line := source.keeper(site)) and not source.in_forward(line):
+            note = f"{len(kept)} of its graphs are in memory, and no backward uses them"
+            return _retained(site, line, note), kept[-1].start
     return None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from torch import Tensor
 
 from whygrad.causes import source
-from whygrad.causes.building import Doubt, at, finding
+from whygrad.causes.building import Doubt, at, finding, first_line
 from whygrad.causes.naming import names_of
 from whygrad.findings import Finding, Place
 from whygrad.record.facts import Backward, Birth, Leaf, Step
@@ -45,7 +45,7 @@ def non_finite(
     places += applied
     return finding(
         "non-finite",
-        (places[0].file, places[0].line) if places else None,  # type: ignore[arg-type]
+        first_line(places),
         "A gradient is NaN or infinite, and ruins the parameters that it is applied to.",
         places,
         fix,
@@ -85,11 +85,15 @@ def _zero(
             "Draw the noise apart, as in `mean + std * torch.randn_like(std)`, or use `rsample()`."
         )
     elif flat:
-        fix = f"Use a smooth function, or pass the gradient straight through: `x + (x.{op}() - x).detach()`."
+        fix = (
+            f"Use a smooth function, or pass the gradient straight through: `x + (x.{op}() - "
+            "x).detach()`."
+        )
     return finding(
         "zero-gradient",
         site.line,
-        f"The graph is whole, but the derivative of `{op}` is zero here, so nothing behind it learns.",
+        f"The graph is whole, but the derivative of `{op}` is zero here, so nothing behind "
+        "it learns.",
         at("zero from here", site, "it gets a gradient, and hands on zeros")
         + at("all zero here", step.site),
         fix,
@@ -108,8 +112,9 @@ def broadcast_target(call: Call) -> Finding | None:
     pairs = list(
         zip([1] * target.dim() + [*given.shape], [1] * given.dim() + [*target.shape], strict=True)
     )
-    if not (any(a < b for a, b in pairs) and any(a > b for a, b in pairs)):
-        return None
+    stretched = [wanted for size, wanted in pairs if size < wanted]
+    if not stretched or (all(a <= b for a, b in pairs) and stretched[0] not in given.shape):
+        return None  # one prediction against many targets, or the reverse, may be meant
     return bad_target(call, "They broadcast, so each prediction is compared with every target.")
 
 

@@ -50,7 +50,9 @@ def unnoticed(
     by_storage: dict[int, list[Culprit]] = {}
     for write in writes:
         memory = recorder.writes.memories.get(id(write.storage()))
-        by_storage.setdefault(id(write.storage()), []).append((write, memory and memory.leaf))
+        by_storage.setdefault(id(write.storage()), []).append(
+            (write, memory.leaf if memory else None)
+        )
     for write, leaf in _steps(recorder):
         by_storage.setdefault(id(write.storage()), []).append((write, leaf))
     origins = recorder.origins.of_nodes(nodes)
@@ -64,7 +66,12 @@ def unnoticed(
                     if write.time > time and write.touches(tensor) and _is_needed(node, slot):
                         kept = _kept(node, slot, str(list(tensor.shape)))
                         return _finding(
-                            recorder, (write, leaf), saved and saved.site, kept, None, needed
+                            recorder,
+                            (write, leaf),
+                            saved.site if saved else None,
+                            kept,
+                            None,
+                            needed,
                         )
     return None
 
@@ -126,14 +133,18 @@ def _finding(
     graph: Any = None,
 ) -> Finding:
     write, leaf = culprit or (None, None)
-    site, name = write and write.site, source.written_name(write and write.site.line)
+    site = write.site if write else None
+    name = source.written_name(site.line if site else None)
     label, note = "overwritten here", versions or "torch raises nothing, and the gradient is wrong"
     no_fix = (
         "`retain_graph=True`. Writing through `.data` hides the error and gives wrong gradients."
     )
     if write and leaf and _UPDATES.match(write.op) and recorder.gradients.backward_count:
         cause, label = "stale-graph", "updated here"
-        why = "Parameters were updated between a forward pass and its backward, which needs the old values."
+        why = (
+            "Parameters were updated between a forward pass and its backward, which needs the "
+            "old values."
+        )
         fix = (
             "Run every backward before this update, or run the forward pass again after it. If "
             "an old result is only meant as a constant, `detach()` it."
@@ -143,14 +154,15 @@ def _finding(
         )
     elif versions is None:
         cause = "untracked-write"
-        why = "A tensor that backward needs was overwritten where torch's version check cannot see it."
+        why = (
+            "A tensor that backward needs was overwritten where torch's version check cannot "
+            "see it."
+        )
         fix = f"Build a new tensor instead of writing into {name}, or write after backward."
         no_fix = "Leaving it because nothing is raised."
         if write and write.op == "numpy":
-            label, note = (
-                "shared here",
-                "a NumPy array shares this memory, and has since changed it",
-            )
+            site = Site((line,)) if (line := source.array_line(write.site)) else None
+            label, note = "NumPy, here", "an array shares this memory, and the values have changed"
             fix = "Give one side a copy: `torch.tensor(array)`, or `.numpy().copy()`."
     else:
         cause, why = (
@@ -163,6 +175,8 @@ def _finding(
             fix = (
                 "Find what writes to this tensor after it is saved, and make that build a new one."
             )
+    if not (needed.line or (saved_at and saved_at.line)):  # no place to say it beside
+        why = f"{why} {kept}."
     return finding(
         cause,
         site.line if site else saved_at.line if saved_at else None,

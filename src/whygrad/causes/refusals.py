@@ -24,7 +24,8 @@ def leaf_in_place(recorder: Recorder, call: Call) -> Finding:
     return finding(
         "leaf-in-place",
         call.site.line,
-        "A leaf that requires grad was written to with grad mode on, which would end its being a leaf.",
+        "A leaf that requires grad was written to with grad mode on, which would end its "
+        "being a leaf.",
         at("made here", made) + at("written here", call.site),
         "For an update or an initialisation, write under `torch.no_grad()`. For a step of the "
         f"forward pass, build a new tensor instead of writing into {name}.",
@@ -63,11 +64,13 @@ def inference_tensor(recorder: Recorder, call: Call) -> Finding:
     return finding(
         "inference-tensor",
         (began or call.site).line,
-        "A tensor that was made under `inference_mode` cannot be saved for backward or changed outside it.",
+        "A tensor that was made under `inference_mode` cannot be saved for backward or "
+        "changed outside it.",
         at("mode began here", began)
         + at("made here", origin.site if origin and began else None)
         + at("used here", call.site),
-        "Use `torch.no_grad()` for what training will use later, or `clone()` it outside the block.",
+        "Use `torch.no_grad()` for what training will use later, or `clone()` it outside "
+        "the block.",
         "`detach()`, whose result is an inference tensor too.",
     )
 
@@ -95,7 +98,8 @@ def not_in_graph(recorder: Recorder, origin: Origin, site: Site) -> Finding:
         "another tensor.",
         at("input made here", origin.site if origin.site != site else None)
         + at("asked for here", site),
-        "Ask for the gradient of the very tensor that went into the forward pass, and slice the result.",
+        "Ask for the gradient of the very tensor that went into the forward pass, and "
+        "slice the result.",
         "`allow_unused=True`, which returns None in place of the error.",
         names_of(recorder, [origin.leaf] if origin.leaf else []),
     )

@@ -9,6 +9,7 @@ from whygrad.record.sites import Line, Site, users_files
 
 _IGNORE = re.compile(r"#\s*whygrad:\s*ignore\b")
 _TIMES_ZERO = re.compile(r"(?<![\w.])0(\.0*)?\s*\*(?!\*)|(?<!\*)\*\s*0(\.0*)?(?![\w.])")
+_SHARES = re.compile(r"from_numpy|as_tensor|asarray|\.numpy\(")
 _KEEPERS = ("append", "extend", "add", "insert", "appendleft", "put", "push")
 
 
@@ -58,7 +59,39 @@ def keeper(site: Site) -> Line | None:
             for later in _later_in_scope(file, found):
                 if _stores(later) and names & _kept_names(later):
                     return file, later.lineno
+    return _keeping_hook(site.lines[0][0]) if site.lines else None
+
+
+def _keeping_hook(file: str) -> Line | None:
+    """A forward hook is on no operation's stack, and is known by its last argument, the output."""
+    if "register_forward_hook" in "".join(linecache.getlines(file)):
+        for function in _statements(file):
+            if isinstance(function, ast.FunctionDef) and len(function.args.args) >= 3:
+                for found in function.body:
+                    if _appends(found) and function.args.args[-1].arg in _kept_names(found):
+                        return file, found.lineno
     return None
+
+
+def array_line(site: Site) -> Line | None:
+    """Where memory that NumPy has changed was shared, or better, where the array was written to."""
+    for file, number in site.lines:
+        found = statement((file, number))
+        if isinstance(found, ast.Assign) and _SHARES.search(ast.unparse(found)):
+            names = {f"`{name}`" for name in _names(found, ast.Store)}
+            later = [(file, s.lineno) for s in _later_in_scope(file, found)]
+            return next((line for line in later if written_name(line) in names), (file, number))
+    for file, number in site.lines:
+        sharing = [s for s in _statements(file) if not hasattr(s, "body")]
+        sharing = [s for s in sharing if _SHARES.search(ast.unparse(s))]
+        earlier = [
+            s
+            for s in sharing
+            if s.lineno <= number and _scope(file, s.lineno) is _scope(file, number)
+        ]
+        if earlier or (len(sharing) == 1 and (file, number) == site.lines[-1]):
+            return file, (earlier or sharing)[-1].lineno
+    return site.line
 
 
 def in_forward(line: Line) -> bool:
@@ -78,11 +111,16 @@ def assignments(attribute: str, value: bool) -> list[tuple[Line, str]]:
     ]
 
 
+def _appends(found: ast.stmt) -> bool:
+    call = found.value if isinstance(found, ast.Expr) else None
+    return isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _KEEPERS
+
+
 def _stores(found: ast.stmt) -> bool:
-    if isinstance(found, ast.Expr) and isinstance(found.value, ast.Call):
-        return getattr(found.value.func, "attr", "") in _KEEPERS
     places = [n for n in ast.walk(found) if isinstance(getattr(n, "ctx", None), ast.Store)]
-    return any(isinstance(node, ast.Attribute | ast.Subscript) for node in places)
+    return _appends(found) or any(
+        isinstance(node, ast.Attribute | ast.Subscript) for node in places
+    )
 
 
 def _kept_names(found: ast.stmt) -> set[str]:

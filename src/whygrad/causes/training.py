@@ -7,7 +7,7 @@ from typing import Any
 from torch.optim import Optimizer
 
 from whygrad.causes import cuts, numbers
-from whygrad.causes.building import Doubt, at, finding
+from whygrad.causes.building import Doubt, at, finding, first_line
 from whygrad.causes.naming import all_of, names_of, owners
 from whygrad.findings import Finding, Place
 from whygrad.record.facts import Backward, Cut, Leaf, Step
@@ -44,17 +44,17 @@ def starved(recorder: Recorder, step: Step) -> Iterator[Doubt]:
 
 
 def reason_for(leaf: Leaf, backwards: list[Backward], holder: int) -> Cut | Site | bool:
-    """The cut that hid a leaf, or the site that erased its gradient, or else whether it was used."""
+    """The cut that hid a leaf, the site that erased its gradient, or else whether it was used."""
     if leaf.erased and backwards and leaf.erased[1] is backwards[-1]:
         return leaf.erased[0]
     for backward in reversed(backwards):
         mine = backward.fills_grad and not backward.stepped_by - {holder}
-        if mine or backward is backwards[-1]:
-            if cut := cuts.best_cut(backward.root.cuts, leaf.bit):
-                return cut
+        cut = cuts.best_cut(backward.root.cuts, leaf.bit)
+        if cut and (mine or backward is backwards[-1]):
+            return cut
     if leaf.erased and not leaf.erased[1].stepped_by:
         return leaf.erased[0]
-    return leaf.used_at is not None
+    return leaf.used_at is not None or leaf.escaped_by or False
 
 
 def _starving(leaves: list[Leaf], unless: list[Leaf] | None = None) -> Callable[[], int]:
@@ -82,17 +82,19 @@ def erased(recorder: Recorder, leaves: list[Leaf], missed: list[Place]) -> Findi
 def wasted(recorder: Recorder, step: Step) -> Iterator[Doubt]:
     """A whole backward pass went unused, though the step had gradients from a later one."""
     lost = [x for x in step.fed if x.erased and _was_for_nothing(recorder, x.erased[1], x)]
-    if lost and not step.by_hand:
-        holder = step.holder
-        holder.wasteful_steps += 1
-        first = holder.steps - holder.wasteful_steps
-        if holder.wasteful_steps <= 2:  # now and then is on purpose, as when a bad batch is skipped
-            found = erased(recorder, lost, at("applied here", step.site, "only the later ones"))
-            yield Doubt(
-                found,
-                lambda: holder.wasteful_steps * (2 * holder.wasteful_steps > holder.steps - first),
-                enough=2,
-            )
+    holder = step.holder
+    holder.wasteful_steps += bool(lost)
+    holder.wasteful_run = holder.wasteful_run + 1 if lost else 0
+
+    def lasted() -> int:  # now and then is on purpose, as when a bad batch is skipped
+        nearly_all = holder.wasteful_steps > 0.7 * holder.steps
+        return (
+            holder.wasteful_steps if nearly_all else holder.wasteful_run * (holder.wasteful_run > 4)
+        )
+
+    if holder.wasteful_run in (1, 5) and not step.by_hand:
+        found = erased(recorder, lost, at("applied here", step.site, "only the later ones"))
+        yield Doubt(found, lasted, enough=2)
 
 
 def _was_for_nothing(recorder: Recorder, backward: Backward, leaf: Leaf) -> bool:
@@ -158,7 +160,9 @@ def _is_behind_old_node(recorder: Recorder, leaf: Leaf) -> bool:
 def _is_meant_to_train(leaf: Leaf, held: list[Leaf], modules: dict[int, Any]) -> bool:
     owner = modules.get(id(leaf.ref()))
     if owner is not None:  # a fixed network is in eval mode, or only its input is optimised
-        return owner.training and any(id(x.ref()) in modules for x in held)
+        return owner.training and any(
+            id(x.ref()) in modules or x.reached_by is not leaf.reached_by for x in held
+        )
     return leaf.is_parameter or not any(x.is_parameter for x in held)
 
 
@@ -183,7 +187,7 @@ def non_leaf(site: Site | None, missed: list[Place]) -> Finding:
     known = at("computed here", site, "the result has a `grad_fn`, so it is not a leaf") + missed
     return finding(
         "non-leaf",
-        (known[0].file, known[0].line) if known else None,  # type: ignore[arg-type]
+        first_line(known),
         "The tensor that should train is the result of an operation. Its gradient goes on to the "
         "leaf behind it.",
         known,

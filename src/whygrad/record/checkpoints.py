@@ -29,6 +29,7 @@ class Runs:
     def __init__(self, site: Site, compare: bool) -> None:
         self.site, self.compare = site, compare
         self.second = False
+        self.caller = site  # of the present run: the checkpoint, and then backward
         self.first_run: dict[Any, deque[Glimpse]] = defaultdict(deque)
         self.random: set[Any] = set()  # the calls that drew random numbers
         self.result: list[Tensor | None] = []
@@ -36,14 +37,14 @@ class Runs:
         self.nodes: list[Node] = []  # of the second run, and only while it lasts
 
     def before(self, call: Call, inputs: list[Tensor]) -> None:
-        """Arguments are compared, not results, because the second run stops inside its last call."""
-        if self.differs or call.op.name in _SAVE_NOTHING:
+        """Compare arguments, not results, because the second run stops inside its last call."""
+        if self.differs or not torch.is_grad_enabled() or call.op.name in _SAVE_NOTHING:
             return
         if "_norm" in call.op.name:  # running statistics move on each run, and change no gradient
             inputs = [tensor for tensor in inputs if tensor.requires_grad]
         numbers = [a for a in (*call.args, *call.kwargs.values()) if isinstance(a, float | bool)]
         seen = [*map(values.sample, inputs), *([] if "_norm" in call.op.name else numbers)]
-        key, glimpse = _key(call), (seen, _generator_state())
+        key, glimpse = self._key(call), (seen, _generator_state())
         if not self.second:
             self.first_run[key].append(glimpse)
         elif self.first_run[key]:
@@ -54,8 +55,8 @@ class Runs:
     def after(self, call: Call, node: Node) -> None:
         if self.second:
             self.nodes.append(node)
-        elif (noted := self.first_run.get(_key(call))) and noted[-1][1] != _generator_state():
-            self.random.add(_key(call))
+        elif (noted := self.first_run.get(self._key(call))) and noted[-1][1] != _generator_state():
+            self.random.add(self._key(call))
 
     def returned(self, result: object) -> None:
         """A reentrant checkpoint's first run has no graph, so only its result can be compared."""
@@ -63,10 +64,11 @@ class Runs:
         self.differs |= self.second and _differ(self.result, seen)
         self.result = seen
 
-
-def _key(call: Call) -> tuple[Any, ...]:
-    # Where only a library runs, the user's line is the forward call first, and then backward.
-    return call.op.name, call.site.library or call.site.line
+    def _key(self, call: Call) -> tuple[Any, ...]:
+        """What a call has in common with itself in the other run."""
+        own = call.site.library, call.site.line
+        outside = self.site.library, self.site.line, self.caller.library, self.caller.line
+        return call.op.name, next((line for line in own if line and line not in outside), None)
 
 
 def _generator_state() -> int:

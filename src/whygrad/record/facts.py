@@ -59,6 +59,7 @@ class Origin:
         None  # the hand-made tensor behind it that is most like a weight
     )
     inference: Site | None = None  # where inference mode began, if it was made in it
+    seen = True  # or else its site is only that of its first use
     screened = False  # for NaN
 
     def __init__(self, site: Site, op: str, start: int) -> None:
@@ -68,7 +69,7 @@ class Origin:
 
     def absorb(self, source: "Origin") -> None:
         self.leaves |= source.leaves
-        if source.cuts:
+        if source.cuts is not NO_CUTS:
             self.cuts = joined(self.cuts, source.cuts)
         if source.poison and not self.poison:
             self.poison = source.poison
@@ -112,12 +113,14 @@ class Leaf:
     made_at: Site
     frozen_at: Site | None = None
     alias_frozen_at: Site | None = None  # where requires_grad was set on its .data instead
+    escaped_by: Cut | None = None  # its value went to Python during a forward pass
     used_at: Site | None = None
     used_time: int = -1
     used_in_pass: int = -1
     differentiated: bool = False  # it was among the inputs of autograd.grad
     holder: "Holder | None" = None
-    written: bool = False  # outside an optimizer, since its first gradient
+    written: bool = False  # outside an optimizer, between two of its gradients
+    just_written: bool = False
     stepped: tuple[int, Site] | None = None
 
     reached_by: Backward | None = None  # the latest to give it a gradient
@@ -144,7 +147,8 @@ class Holder:
     made_at: Site = NOWHERE
     leaves: LeafSet = 0
     steps: int = 0
-    wasteful_steps: int = 0
+    wasteful_steps: int = 0  # before which a whole backward pass was erased
+    wasteful_run: int = 0  # of those, in a row
     backwards_seen: int = 0
 
 

@@ -56,9 +56,9 @@ class Gradients:
             loss_finite=not values.worst_of(roots),
         )
         for leaf, tensor in self._receivers(backward):
-            if leaf.spent_at and tensor.grad is not None:
-                if values.state_of(tensor.grad) not in (values.ZERO, values.UNKNOWN):
-                    leaf.reused = leaf.spent_at, call.site
+            left = tensor.grad if leaf.spent_at else None
+            if leaf.spent_at and left is not None and values.state_of(left) == values.FINITE:
+                leaf.reused = leaf.spent_at, call.site
             leaf.spent_at = None
         return backward
 
@@ -68,7 +68,7 @@ class Gradients:
         self.backwards.append(backward)
         for leaf, tensor in self._receivers(backward):
             if tensor.grad is not None:
-                leaf.reached_by, leaf.fresh = backward, True
+                leaf.reached_by, leaf.fresh, leaf.written = backward, True, leaf.just_written
 
     def note_birth(self, birth: Birth) -> None:
         if self.running and not self.running.birth:
@@ -90,7 +90,7 @@ class Gradients:
             if origin is None or origin.grad_of is not source.leaf:
                 origin = self.origins.note(grad, Origin(source.site, ".grad", source.start))
             origin.from_gradient, origin.grad_of = True, source.leaf
-            origin.delivered_by = source.leaf and source.leaf.reached_by
+            origin.delivered_by = source.leaf.reached_by if source.leaf else None
 
     def erase(self, leaf: Leaf) -> None:
         if leaf.fresh and leaf.reached_by:

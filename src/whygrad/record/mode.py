@@ -1,19 +1,24 @@
 """The function mode through which the recorder sees each call, and passes it on unchanged."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
+from torch import Tensor, is_grad_enabled
 from torch.compiler import is_compiling
 from torch.overrides import TorchFunctionMode
 
 from whygrad import internals
-from whygrad.record.operations import Call, Operation, Role, operation_of
+from whygrad.record.operations import KNOWN, Call, Operation, Role, operation_of
 from whygrad.record.recorder import Recorder
+from whygrad.record.sites import KINDS, LIBRARY
 
+_IGNORED, _COMPUTE = Role.IGNORED, Role.COMPUTE  # looking up an enum's member is slow
+_SIMPLE = frozenset([int, float, slice, type(...), type(None)])
 _MODES: "WeakSet[Mode]" = WeakSet()
 
 
@@ -27,20 +32,24 @@ class Mode(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if is_compiling():  # the compiler traces this method, and must find nothing else in it
             return func(*args, **(kwargs or {}))
-        op = operation_of(func)
-        if op.role is Role.IGNORED or not self.working or internals.in_transform():
+        op = KNOWN.get(func) or operation_of(func)
+        if op.role is _IGNORED or not self.working or internals.in_transform():
+            return func(*args, **(kwargs or {}))
+        if op.routine and _is_routine(args):
             return func(*args, **(kwargs or {}))
         return self.observe(op, func, args, kwargs or {})
 
     def observe(self, op: Operation, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        call = Call(op, args, kwargs)
-        self.safely(self.recorder.before, call)
+        call = Call(op, args, kwargs, internals.next_sequence_number())
+        recorder, plain = self.recorder, op.role is _COMPUTE
+        if not plain or kwargs or recorder.checkpoint:
+            self.safely(recorder.before, call)
         try:
             result = func(*args, **kwargs)
         except Exception as error:
-            self.safely(self.recorder.failed, call, error)
+            self.safely(recorder.failed, call, error)
             raise
-        self.safely(self.recorder.after, call, result)
+        self.safely(recorder.after_operation if plain else recorder.after, call, result)
         return result
 
     def safely(self, work: Callable[..., Any], *arguments: Any) -> Any:
@@ -81,15 +90,37 @@ class Mode(TorchFunctionMode):
             if absent:
                 self.leave()
 
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        present = self.is_innermost()
+        if present:
+            internals.pop_mode()
+        try:
+            yield
+        finally:
+            if present:
+                internals.push_mode(self)
+
     def as_one_call(self, op: Operation, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         """Record a call that torch would not have handed to a mode."""
         if not self.is_on_duty() or not self.is_innermost() or internals.in_transform():
             return func(*args, **kwargs)
-        internals.pop_mode()
-        try:
+        with self.aside():
             return self.observe(op, func, args, kwargs)
-        finally:
-            internals.push_mode(self)
+
+
+def _is_routine(args: tuple[Any, ...]) -> bool:
+    """Whether a library is only passing tracked results on. Half of a transformer's calls do.
+
+    No cut, write or parameter is involved, so the graph itself is record enough.
+    """
+    if KINDS.get(sys._getframe(2).f_code.co_filename) is not LIBRARY or not is_grad_enabled():
+        return False
+    for argument in args:
+        for item in argument if type(argument) is tuple else (argument,):
+            if type(item) not in _SIMPLE and (type(item) is not Tensor or item.is_leaf):
+                return False
+    return True
 
 
 def _stop_in_child() -> None:

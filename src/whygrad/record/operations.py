@@ -31,9 +31,9 @@ def _names(text: str) -> frozenset[str]:
 _ROLES = {
     name: role
     for role, names in {
-        Role.IGNORED: "size dim numel stride len hash __bool__ __index__ repr format is_floating_point "
-        "is_complex is_contiguous element_size data_ptr untyped_storage share_memory_ "
-        "record_stream reduce_ex setstate",
+        Role.IGNORED: "size dim numel stride len hash __bool__ __index__ repr format "
+        "is_floating_point is_complex is_contiguous element_size data_ptr untyped_storage "
+        "share_memory_ record_stream reduce_ex setstate",
         Role.ESCAPE: "item tolist numpy array __float__ __int__",
         Role.BACKWARD: "backward grad",
         Role.SWITCH: internals.GRAD_SWITCH,
@@ -51,6 +51,11 @@ WRAPPERS = _names("tensor as_tensor asarray new_tensor Variable Parameter")
 RANDOM = _names("randn rand normal zeros ones empty full")  # how weights are made by hand
 PRODUCTS = _names("matmul mm bmm linear conv1d conv2d conv3d embedding")
 _SHAPE_ONLY = _names("to type_as view_as expand_as reshape_as")  # of all but the first argument
+_ROUTINE = _names(
+    "view reshape transpose permute contiguous unsqueeze expand getitem cat float "
+    "neg add sub mul mean rsqrt silu gelu"
+)
+_NESTS = (list, tuple)
 _LOSS = re.compile("loss|entropy|kl_div")
 # Those that can make a NaN or an infinity out of ordinary numbers, forward or backward.
 _SINGULAR = re.compile(
@@ -66,18 +71,19 @@ class Operation:
     role: Role
     singular: bool
     is_loss: bool
+    routine: bool  # always differentiable, and never worth a look inside a library
     operands: slice  # the positional arguments whose values matter
 
 
-_KNOWN: dict[Any, Operation] = {}
+KNOWN: dict[Any, Operation] = {}
 
 
 def operation_of(function: Any) -> Operation:
-    known = _KNOWN.get(function)
+    known = KNOWN.get(function)
     if known is None:
-        if len(_KNOWN) > 5000:  # some library is making new functions all the time
-            _KNOWN.clear()
-        known = _KNOWN[function] = named(_name_of(function))
+        if len(KNOWN) > 5000:  # some library is making new functions all the time
+            KNOWN.clear()
+        known = KNOWN[function] = named(_name_of(function))
     return known
 
 
@@ -87,7 +93,8 @@ def named(name: str) -> Operation:
     operands = slice(0, 1) if name in _SHAPE_ONLY else slice(None)
     if name.endswith("_like") or name.startswith("new"):
         operands = slice(1, None)
-    return Operation(name, role, bool(_SINGULAR.search(name)), bool(_LOSS.search(name)), operands)
+    singular, is_loss = bool(_SINGULAR.search(name)), bool(_LOSS.search(name))
+    return Operation(name, role, singular, is_loss, name in _ROUTINE, operands)
 
 
 def _name_of(function: Any) -> str:
@@ -107,8 +114,8 @@ class Call:
     op: Operation
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    site: Site = NOWHERE
     start: int = 0
+    site: Site = NOWHERE
     before: Any = None  # what was noted before it ran, for use after
     inputs: list[Tensor] = field(default_factory=list)
 
@@ -137,10 +144,7 @@ def tensors_among(things: tuple[Any, ...] | list[Any]) -> list[Tensor]:
     for thing in things:
         if isinstance(thing, Tensor):
             found.append(thing)
-        elif isinstance(thing, list | tuple) and thing:
-            # A long list of numbers is data, and not worth reading through.
-            if isinstance(thing[0], Tensor):
-                found += tensors_among(thing)
-            elif len(thing) <= 16:
-                found += [item for item in thing if isinstance(item, Tensor)]
+        # A long list of numbers is data, and not worth reading through.
+        elif isinstance(thing, _NESTS) and (len(thing) <= 8 or isinstance(thing[0], Tensor)):
+            found += tensors_among(thing)
     return found

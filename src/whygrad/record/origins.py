@@ -2,12 +2,14 @@
 
 from collections import deque
 from itertools import count
+from types import FrameType
 from weakref import ReferenceType, WeakValueDictionary, ref
 
 import torch
 from torch import Tensor, nn
 
 from whygrad import internals
+from whygrad.graph.read import is_accumulator
 from whygrad.internals import Node
 from whygrad.record.facts import NO_CUTS, Cut, Cuts, Leaf, LeafSet, Origin, joined
 from whygrad.record.operations import ALIASES, PRODUCTS, RANDOM, WRAPPERS, Call
@@ -16,6 +18,7 @@ from whygrad.record.switch import Switch
 from whygrad.tensors import grad_fn_of
 
 _RECORDINGS = count()
+_SUMS = ("add", "radd", "iadd", "add_", "sub", "rsub")
 _SPARE_BITS = 256  # a dead leaf's bit rests before it is used again: old records may still have it
 
 
@@ -33,10 +36,13 @@ class Origins:
 
     def of(self, tensor: Tensor, site: Site = NOWHERE) -> Origin:
         """A tensor's origin. One that was made out of sight is dated from its first use, `site`."""
+        entry = self.table.get(id(tensor))
+        origin = entry[1] if entry else None
+        if origin and origin.leaf and type(tensor) is nn.Parameter and tensor.is_leaf:
+            return origin
         node, _ = grad_fn_of(tensor)
         if node is not None:
             return node.metadata.get(self.key) or self._of_unseen_node(node, tensor, site)
-        origin = self.noted(tensor)
         if origin is None:
             origin = self.note(tensor, Origin(site, "", internals.next_sequence_number()))
             if not isinstance(tensor, nn.Parameter):
@@ -70,9 +76,14 @@ class Origins:
         found = {node: node.metadata[self.key] for node in nodes if self.key in node.metadata}
         for node in reversed(nodes):
             for earlier, _ in node.next_functions if node in found else ():
-                inner = earlier is not None and not hasattr(earlier, "variable")
+                inner = earlier is not None and not is_accumulator(earlier)
                 if inner and internals.sequence_number(earlier) >= found[node].start:
                     found.setdefault(earlier, found[node])
+        for node in nodes:  # routine work inside a library call is dated from the work before it
+            if node not in found or not found[node].seen:
+                before = [found[n] for n, _ in node.next_functions if n in found]
+                if latest := max(before, key=lambda origin: origin.start, default=None):
+                    found.update({node: latest} if latest.site.library else {})
         return found
 
     # Noting
@@ -97,9 +108,9 @@ class Origins:
             origin.absorb(source)
             if source.since < origin.since and tensor.requires_grad and source.leaf is None:
                 origin.since = source.since
-        if self.escaped and call.op.name in ("add", "radd", "iadd", "add_", "sub", "rsub"):
-            if any(isinstance(argument, float) for argument in call.args):
-                origin.cuts = joined(origin.cuts, self.escaped)
+        if self.escaped and float in map(type, call.args):  # as in `loss + other.item()`
+            near = {c: v for c, v in self.escaped.items() if c.site == call.site}
+            origin.cuts = joined(origin.cuts, self.escaped if call.op.name in _SUMS else near)
         return origin
 
     def untracked(self, call: Call, sources: list[Origin], output: Tensor) -> Origin:
@@ -129,19 +140,21 @@ class Origins:
         """The cut that a new leaf makes in a tracked value."""
         return {Cut("detached", site, wrapper): self.of(tensor, site).leaves}
 
-    def escape(self, call: Call) -> None:
-        """Note a value that leaves torch. A tensor made from plain numbers may then be that value."""
+    def escape(self, call: Call, in_forward: bool) -> None:
+        """Note a value that leaves torch. A tensor made of plain numbers may be that value."""
         tensor = call.args[0]
         source = self.of(tensor, call.site)
         cuts = {cut._replace(guessed=True): v for cut, v in source.cuts.items()}
         if tensor.requires_grad:
             cuts = {Cut("detached", call.site, call.op.name.strip("_"), True): source.leaves}
-        self.escaped = joined(self.escaped, cuts)
+        if source.leaf and tensor.requires_grad and (in_forward or _module_calls()):
+            source.leaf.escaped_by = next(iter(cuts))
+        if in_forward:  # after backward, it is logging
+            self.escaped = joined(self.escaped, cuts)
 
     def find_model(self) -> None:
         """Remember the outermost module that is running, which gives parameters their names."""
-        calls = [frame for frame in callers() if frame.f_code is internals.MODULE_CALL]
-        if calls:
+        if calls := _module_calls():
             model = calls[-1].f_locals["self"]
             self.models[id(model)] = model
 
@@ -171,34 +184,36 @@ class Origins:
             self.spare.append(position)
 
     def _of_unseen_node(self, last: Node, tensor: Tensor, site: Site) -> Origin:
-        """A custom function, compiled code, or code that ran before the recording began."""
+        """Routine library code, a custom function, compiled code, or code from before the watch."""
         inside = self.noted(tensor)  # a custom function's forward is seen, with grad mode off
-        site = inside.site if inside else site
-        pending = [last]
+        name = type(last).__name__.partition("Backward")[0]
+        origin = Origin(inside.site if inside else site, name, internals.sequence_number(last))
+        origin.seen = inside is not None
+        pending, visited = [last], {last}
         while pending:
-            node = pending[-1]
-            inputs = [n for n, _ in node.next_functions if n is not None]
-            nodes = [n for n in inputs if not hasattr(n, "variable")]
-            if unknown := [n for n in nodes if self.key not in n.metadata]:
-                pending += unknown
-                continue
-            name = type(node).__name__.partition("Backward")[0]
-            origin = Origin(
-                site if node is last else NOWHERE, name, internals.sequence_number(node)
-            )
-            for earlier in nodes:
-                origin.absorb(earlier.metadata[self.key])
-                origin.since = min(origin.since, earlier.metadata[self.key].since)
-            for earlier in inputs:
-                if hasattr(earlier, "variable"):
-                    origin.absorb(self.of(earlier.variable, site))
-            pending.pop().metadata[self.key] = origin
-        if inside and name == "CheckpointFunction":  # its second run will reach what the first lost
+            for node, _ in pending.pop().next_functions:
+                if node is None or node in visited:
+                    continue
+                visited.add(node)
+                if known := node.metadata.get(self.key):
+                    origin.absorb(known)
+                    origin.since = min(origin.since, known.since)
+                elif is_accumulator(node):
+                    origin.absorb(self.of(node.variable, site))
+                else:
+                    origin.since = min(origin.since, internals.sequence_number(node))
+                    pending.append(node)
+        if inside and name == "CheckpointFunction":  # its second run reaches what the first lost
             reentrant = [v for cut, v in inside.cuts.items() if cut.cause == "reentrant-checkpoint"]
             origin.leaves |= reentrant[0] if len(reentrant) == 1 else inside.cut_off()
         elif inside:
             origin.cuts = joined(origin.cuts, _beyond(inside.cuts, origin.leaves))
+        last.metadata[self.key] = origin
         return origin
+
+
+def _module_calls() -> list[FrameType]:
+    return [frame for frame in callers() if frame.f_code is internals.MODULE_CALL]
 
 
 def _beyond(cuts: Cuts, reached: LeafSet) -> Cuts:

@@ -1,5 +1,6 @@
 """Small, reversible patches for the few things that a function mode cannot see."""
 
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import wraps
@@ -21,7 +22,7 @@ from whygrad.record.checkpoints import Runs
 from whygrad.record.facts import Origin
 from whygrad.record.mode import Mode
 from whygrad.record.operations import named
-from whygrad.record.sites import here
+from whygrad.record.sites import callers, here, is_plumbing
 from whygrad.record.steps import StepHooks
 from whygrad.tensors import grad_fn_of
 
@@ -43,6 +44,7 @@ class Patches:
             (type(torch.autograd.Variable), "__call__", self.variable),
             (torch.inference_mode, "__enter__", self.inference_mode),
             (torch.autograd.graph.saved_tensors_hooks, "__enter__", self.saved_tensors_hooks),
+            (warnings, "_showwarnmsg", self.show_warning),
             (torch.utils, "swap_tensors", self.swap_tensors),
             (Optimizer, "add_param_group", self.add_param_group),
             (Optimizer, "zero_grad", self.zero_grad),
@@ -119,6 +121,14 @@ class Patches:
         self.recorder.writes.hooks_seen |= type(context).__module__ != "torch.utils.checkpoint"
         return original(context)
 
+    def show_warning(self, original: Any, message: warnings.WarningMessage) -> None:
+        """Torch attributes a warning to its caller, which is now the mode."""
+        if message.filename == Mode.observe.__code__.co_filename:
+            files = [(frame.f_code.co_filename, frame.f_lineno) for frame in callers()]
+            outside = (line for line in files if not is_plumbing(line[0]))
+            message.filename, message.lineno = next(outside, (message.filename, message.lineno))
+        original(message)
+
     def swap_tensors(self, original: Any, t1: Tensor, t2: Tensor) -> Any:
         for tensor in (t1, t2):  # torch refuses to swap a tensor that has a weak reference
             self.mode.safely(self.recorder.origins.forget, tensor)
@@ -136,9 +146,18 @@ class Patches:
         holder.backwards_seen = gradients.backward_count
         gradients.hold(optimizer, site)
 
-    def zero_grad(self, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def zero_grad(self, original: Any, optimizer: Optimizer, /, *args: Any, **kwargs: Any) -> None:
+        """The mode would see this too, but at the cost of three calls for each parameter."""
         self.steps.recover()
-        return original(*args, **kwargs)
+        with self.mode.aside():
+            original(optimizer, *args, **kwargs)
+        self.mode.safely(self._note_erased, optimizer)
+
+    def _note_erased(self, optimizer: Optimizer) -> None:
+        for group in optimizer.param_groups:
+            for origin in map(self.recorder.origins.noted, group["params"]):
+                if origin and origin.leaf:
+                    self.recorder.gradients.erase(origin.leaf)
 
     def reentrant_checkpoint(self, original: Any, ctx: Any, function: Any, *args: Any) -> Any:
         runs = self._runs()
@@ -183,7 +202,7 @@ class Patches:
     def _second_run(self, runs: Runs, trace: bool) -> Iterator[None]:
         start, backward = internals.next_sequence_number(), self.recorder.gradients.running
         if backward:
-            backward.last_checkpoint = runs.site
+            backward.last_checkpoint, runs.caller = runs.site, backward.site
         try:
             with self.mode.entered(), self._traced(runs if trace and runs.compare else None):
                 yield

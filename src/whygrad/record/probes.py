@@ -27,6 +27,14 @@ _SINGULAR_NODES = re.compile(
 Gradients = tuple[Tensor | None, ...]
 
 
+def can_fail(call: Call) -> bool:
+    """A square, or a division by a constant, is as safe as a product."""
+    number = call.argument(1)
+    if call.op.name == "pow":
+        return not (isinstance(number, int) and number > 0)
+    return not (call.op.name == "div" and isinstance(number, int | float) and number)
+
+
 def check_forward(call: Call, output: Tensor, origin: Origin) -> None:
     if value := worst_of([output]):
         given = worst_of(call.inputs)

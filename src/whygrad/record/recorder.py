@@ -61,18 +61,18 @@ class Recorder:
 
     def after(self, call: Call, result: Any) -> None:
         role = call.op.role
-        if role is Role.COMPUTE or role is Role.WRITE:
-            self._after_operation(call, result)
+        if role is Role.WRITE:
+            self.after_operation(call, result)
         elif role is Role.GET_GRAD:
             self.gradients.note_read(call.args[0], result)
         elif role is Role.SET_GRAD:
             self._after_set_grad(call)
         elif role is Role.BACKWARD:
             self._after_backward(call, result)
-        elif role is Role.ESCAPE and self.forward_pending:
+        elif role is Role.ESCAPE and (self.forward_pending or call.args[0].requires_grad):
             call.site = here()
-            self.origins.escape(call)
-            if call.op.name in ("numpy", "array"):
+            self.origins.escape(call, self.forward_pending)
+            if self.forward_pending and call.op.name in ("numpy", "array"):
                 self.writes.log_if_shared(call.args[0], call.site)
         elif role is Role.FLAG:
             self._after_flag(call)
@@ -89,11 +89,10 @@ class Recorder:
     # Forward
 
     def _before_operation(self, call: Call) -> None:
-        call.start, call.inputs = internals.next_sequence_number(), call.operands()
-        if self.checkpoint and torch.is_grad_enabled():
-            if any(tensor.requires_grad for tensor in call.inputs):
-                call.site = here()
-                self.checkpoint.before(call, call.inputs)
+        call.inputs = call.operands()
+        if self.checkpoint and any(tensor.requires_grad for tensor in call.inputs):
+            call.site = here()
+            self.checkpoint.before(call, call.inputs)
         if (call.kwargs or call.op.role is Role.WRITE) and (targets := call.targets()):
             call.site = here()
             # Now, because the write will give its target a new history.
@@ -101,8 +100,9 @@ class Recorder:
             look = self.writes.old_values if self.forward_pending else lambda *_: None
             call.before = sources, [(t, internals.version(t), look(t, call)) for t in targets]
 
-    def _after_operation(self, call: Call, result: Any) -> None:
+    def after_operation(self, call: Call, result: Any) -> None:
         outputs = [result] if isinstance(result, Tensor) else tensors_among((result,))
+        call.inputs = call.inputs or call.operands()
         if call.before:
             sources, targets = call.before
             outputs = [t for t in outputs if not any(t is target for target, _, _ in targets)]
@@ -112,20 +112,17 @@ class Recorder:
         else:
             call.site = site = here()
             sources = [self.origins.of(tensor, site) for tensor in call.inputs]
-            self._note_gradients_read(call, sources)
         self.operation_count += 1
-        tracked = None
+        tracked, key = None, self.origins.key
         for output in outputs:
-            node = (
-                grad_fn_of(output)[0] if output.requires_grad and torch.is_grad_enabled() else None
-            )
+            node = grad_fn_of(output)[0] if torch.is_grad_enabled() else None
             if node is None:
                 self._note_untracked(call, sources, output)
-            else:
-                tracked = tracked or self._note_tracked(call, sources, output, node)
-                node.metadata.setdefault(self.origins.key, tracked)
-                if call.before and (base := internals.base(output)) is not output:
-                    base.grad_fn.metadata.setdefault(self.origins.key, tracked)  # type: ignore[union-attr]
+                continue
+            tracked = tracked or self._note_tracked(call, sources, output, node)
+            node.metadata.setdefault(key, tracked)
+            if call.before and (whole := grad_fn_of(internals.base(output))[0]):  # of a view
+                whole.metadata.setdefault(key, tracked)
 
     def _note_tracked(self, call: Call, sources: list[Origin], out: Tensor, node: Node) -> Origin:
         self.forward_pending = True
@@ -133,12 +130,13 @@ class Recorder:
             if leaf := source.leaf:
                 self._note_use(leaf, call)
             elif not tensor.requires_grad:
+                self._note_gradients_read(call, [source])
                 self.writes.log_if_shared(tensor, call.site)
                 if not source.screened:
                     probes.check_data(call, tensor, source)
         origin = self.origins.tracked(call, sources)
         self.passes.add(origin)
-        if call.op.singular:
+        if call.op.singular and probes.can_fail(call):
             probes.check_forward(call, out, origin)
             probes.check_backward(node, origin, self.gradients.note_birth)
             if call.op.is_loss:
@@ -157,6 +155,8 @@ class Recorder:
         leaf.used_at, leaf.used_time, leaf.used_in_pass = call.site, call.start, self.passes.number
 
     def _note_untracked(self, call: Call, sources: list[Origin], output: Tensor) -> None:
+        if not call.before:
+            self._note_gradients_read(call, sources)
         known = self.origins.noted(output)
         if (known and known.leaf) or grad_fn_of(output)[0]:  # a write leaves its history as it is
             return
@@ -183,9 +183,9 @@ class Recorder:
         by_gradient = any(source.from_gradient for source in sources[1:])
         self._note_gradients_read(call, sources[1:] if name not in _ERASERS else [])
         for tensor, version, old_values in targets:
-            if version is not None and version == internals.version(tensor):
-                if name not in (".data=", "detach_"):
-                    continue
+            counted = version is not None and name not in (".data=", "detach_")
+            if counted and version == internals.version(tensor):
+                continue
             written.append(tensor)
             if name == "detach_":
                 continue
@@ -194,13 +194,23 @@ class Recorder:
                 self.gradients.erase(known.grad_of)
             elif known and known.grad_of and name in ("copy_", ".data="):
                 self.gradients.replace(known.grad_of)
-            leaf = known and (known.leaf or known.alias_of)
+            leaf = (known.leaf or known.alias_of) if known else None
             if leaf and by_gradient:
                 self._update_by_hand(leaf, call)
+            if leaf and name in (".data=", "copy_"):
+                self._note_poured_in(leaf, call)
             if leaf and leaf.reached_by:
-                leaf.written = True
+                leaf.just_written = True
             self.writes.log(tensor, call, leaf, old_values)
         return written
+
+    def _note_poured_in(self, leaf: Leaf, call: Call) -> None:
+        """A computed value that is copied into a parameter leaves its history behind."""
+        value, tensor = call.argument(1), leaf.ref()
+        if isinstance(value, Tensor) and grad_fn_of(value)[0] and tensor is not None:
+            self.origins.of(tensor).cuts = self.origins.wrapped(
+                value, call.site, call.op.name.rstrip("=")
+            )
 
     def _update_by_hand(self, leaf: Leaf, call: Call) -> None:
         tensor = leaf.ref()
@@ -238,7 +248,7 @@ class Recorder:
             origin.alias_of.alias_frozen_at = site
 
     def _before_backward(self, call: Call) -> None:
-        call.site, call.start = here(), internals.next_sequence_number()
+        call.site = here()
         roots = [node for tensor in roots_of(call) if (node := grad_fn_of(tensor)[0])]
         call.before = backward = self.gradients.begin(call)
         self.listener.before_backward(backward, roots)

@@ -17,8 +17,8 @@ _OURS, _TORCH = (os.path.dirname(p) + os.sep for p in (os.path.dirname(__file__)
 _INSTALLED = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "scripts"))
 # The parts of torch that act on their own, so that their lines are worth showing.
 _TORCH_ACTORS = (_TORCH + "distributions", _TORCH + os.path.join("nn", "parallel"))
-_USER, _LIBRARY, _PLUMBING = "user", "library", "plumbing"
-_KINDS: dict[str, str] = {}
+USER, LIBRARY, PLUMBING = "user", "library", "plumbing"
+KINDS: dict[str, str] = {}  # of the files seen so far
 
 
 class Site(NamedTuple):
@@ -33,7 +33,9 @@ class Site(NamedTuple):
         """The line at which the way here leaves the ways to all the others."""
         mine, shared = self.lines[::-1], 0
         for other in others:
-            shared = max(shared, len(os.path.commonprefix([mine, other.lines[::-1]])))  # type: ignore[type-var]
+            shared = max(shared, len(os.path.commonprefix([mine, other.lines[::-1]])))
+        if shared == len(mine) > 2:  # a loop calls the same code for both
+            return mine[-2]
         return mine[min(shared, len(mine) - 1)] if mine else self.library
 
 
@@ -42,18 +44,18 @@ NOWHERE = Site(())
 
 def here() -> Site:
     """The site of the running call. This runs once for each operation, so it is kept lean."""
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe(2)  # the first two are the recorder's
     lines: list[Line] = []
     library = None
     while frame is not None:
-        code = frame.f_code
-        kind = _KINDS.get(code.co_filename) or _classify(code.co_filename)
-        if kind is _USER:
-            lines.append((code.co_filename, frame.f_lineno))
-            if code.co_name == "<module>" or len(lines) == MOST_CALLERS:
+        file = frame.f_code.co_filename
+        kind = KINDS[file] if file in KINDS else _classify(file)
+        if kind is USER:
+            lines.append((file, frame.f_lineno))
+            if frame.f_code.co_name == "<module>" or len(lines) == MOST_CALLERS:
                 break
-        elif kind is _LIBRARY and library is None and not lines:
-            library = (code.co_filename, frame.f_lineno)
+        elif library is None and kind is LIBRARY and not lines:
+            library = (file, frame.f_lineno)
         frame = frame.f_back
     return Site(tuple(lines), library)
 
@@ -62,7 +64,7 @@ def raised_at(error: BaseException) -> Site:
     passed = [(f.f_code.co_filename, n) for f, n in traceback.walk_tb(error.__traceback__)][::-1]
     lines = tuple(line for line in passed if is_users(line[0]))
     inner = passed[: passed.index(lines[0])] if lines else passed
-    library = next((line for line in inner if _classify(line[0]) is _LIBRARY), None)
+    library = next((line for line in inner if _classify(line[0]) is LIBRARY), None)
     return Site(lines[:MOST_CALLERS], library)
 
 
@@ -71,22 +73,26 @@ def callers() -> list[FrameType]:
 
 
 def is_users(file: str) -> bool:
-    return (_KINDS.get(file) or _classify(file)) is _USER
+    return (KINDS.get(file) or _classify(file)) is USER
+
+
+def is_plumbing(file: str) -> bool:
+    return (KINDS.get(file) or _classify(file)) is PLUMBING
 
 
 def users_files() -> list[str]:
     """Those that have been on the stack of some operation, latest first."""
-    return [file for file, kind in reversed(_KINDS.items()) if kind is _USER]
+    return [file for file, kind in reversed(KINDS.items()) if kind is USER]
 
 
 def _classify(file: str) -> str:
     if file.startswith(_TORCH_ACTORS):
-        kind = _LIBRARY
+        kind = LIBRARY
     elif file.startswith((_OURS, _TORCH, "<frozen", "<eval_with_key")) or "torchinductor_" in file:
-        kind = _PLUMBING
+        kind = PLUMBING
     elif "site-packages" in file or "dist-packages" in file:
-        kind = _LIBRARY
+        kind = LIBRARY
     else:
-        kind = _PLUMBING if file.startswith(_INSTALLED) else _USER
-    _KINDS[file] = kind
+        kind = PLUMBING if file.startswith(_INSTALLED) else USER
+    KINDS[file] = kind
     return kind

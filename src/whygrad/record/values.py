@@ -28,7 +28,7 @@ def state_of(tensor: Tensor) -> str:
     if not is_plain(tensor):
         return UNKNOWN
     try:
-        values = tensor.detach()
+        values = tensor.detach() if tensor.requires_grad else tensor
         total = values.sum().item()  # one pass, and in nearly every case the only one
         if total and math.isfinite(abs(total)):
             return FINITE
@@ -41,7 +41,7 @@ def state_of(tensor: Tensor) -> str:
 
 def worst_of(tensors: list[Tensor]) -> str | None:
     """NAN, INFINITE, or None if there is neither."""
-    states = {state_of(t) for t in tensors if t.is_floating_point() or t.is_complex()}
+    states = list(map(state_of, tensors))
     return NAN if NAN in states else INFINITE if INFINITE in states else None
 
 

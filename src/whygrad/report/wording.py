@@ -55,7 +55,7 @@ def verdict(report: Report) -> str:
     """One sentence for the end of a run."""
     if not report.findings:
         checked = f" Checked {_listing(report.checked)}." if report.checked else ""
-        return f"no findings.{checked}"
+        return f"no findings.{checked}" if checked or not report.notes else "no cause found."
     count = len(report.findings)
     lines = [describe_location(f.file, f.line) for f in report.findings]
     return f"{count} finding{'s' if count > 1 else ''}, shown above ({'; '.join(lines)})."

@@ -25,7 +25,7 @@ def _gradients(loss: Tensor, model: nn.Module) -> tuple[Tensor, ...]:
 @torch.no_grad()
 def _move(model: nn.Module, gradients: Iterable[Tensor], by: float) -> None:
     for parameter, gradient in zip(model.parameters(), gradients, strict=True):
-        parameter += by * gradient
+        parameter.add_(by * gradient)
 
 
 def _same(model: nn.Module, other: nn.Module) -> bool:

@@ -1,0 +1,194 @@
+"""What `watch` reports, and when."""
+
+import inspect
+import threading
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+import whygrad
+from whygrad.record.recorder import Recorder
+
+
+def line_of(function, text):
+    lines, first = inspect.getsourcelines(function)
+    (number,) = [first + i for i, line in enumerate(lines) if text in line]
+    return number
+
+
+def found(report):
+    assert not any("stopped watching" in note for note in report.notes), report.notes
+    return [(finding.cause, finding.line) for finding in report.findings]
+
+
+def train(steps, bug="", start=0, stop=10**9, each=lambda step: None):
+    torch.manual_seed(0)
+    model = nn.ModuleDict({"body": nn.Linear(3, 4), "head": nn.Linear(4, 1)})
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    model.forward = lambda x, now: model.head(spoil(model.body(x).tanh(), now))
+    kept = []
+    for step in range(steps):
+        now = bug if start <= step < stop else ""
+        loss = model(torch.randn(8, 3), now).square().mean()
+        if now != "grad-not-cleared":
+            optimizer.zero_grad()
+        loss.backward()
+        if now == "grad-cleared":
+            model.zero_grad()
+        optimizer.step()
+        if now == "graph-retained":
+            kept.append(loss)
+        each(step)
+
+
+def spoil(h, bug):
+    if bug == "detached":
+        return h.detach()
+    if bug == "modified-in-place":
+        h += 1
+    if bug == "untracked-write":
+        h.data.mul_(2)
+    if bug == "zero-gradient":
+        return h.round()
+    if bug == "non-finite":
+        return (h * 0).sqrt()
+    return h
+
+
+BUGS = {
+    "detached": (spoil, "h.detach()"),
+    "modified-in-place": (spoil, "h += 1"),
+    "untracked-write": (spoil, "h.data.mul_"),
+    "zero-gradient": (spoil, "h.round()"),
+    "non-finite": (spoil, ".sqrt()"),
+    "grad-not-cleared": (train, "loss.backward()"),
+    "grad-cleared": (train, "model.zero_grad()"),
+    "graph-retained": (train, "kept.append"),
+}
+
+
+@pytest.mark.parametrize("start", [0, 400])
+@pytest.mark.parametrize("cause", BUGS)
+def test_a_bug_is_reported_once_and_soon_after_it_first_strikes(cause, start, capsys):
+    counts = []
+    with whygrad.watch() as report:
+        try:
+            train(start + 30, cause, start, each=lambda _: counts.append(len(report.findings)))
+        except RuntimeError:
+            assert cause == "modified-in-place"
+    assert found(report) == [(cause, line_of(*BUGS[cause]))]
+    assert report.findings[0].file == __file__
+    assert not any(counts[:start]) and all(counts[start + 15 :])
+    assert capsys.readouterr().err.count("Read more") == 1
+
+
+def test_parameters_go_by_the_models_names():
+    with whygrad.watch() as report:
+        train(3, "detached")
+    assert report.findings[0].parameters == ("body.weight", "body.bias")
+
+
+def test_a_cut_that_ends_is_withdrawn():
+    with whygrad.watch() as report:
+        train(20, "detached", stop=10)
+    assert found(report) == []
+    assert [note.split(" at ")[0] for note in report.notes] == ["Withdrawn: detached"]
+
+
+def test_a_clean_run_says_what_was_checked(capsys):
+    with whygrad.watch() as report:
+        train(5)
+    assert report.checked[1:] == ["5 backward passes", "5 updates"]
+    assert "no findings. Checked" in capsys.readouterr().err
+
+
+def test_the_cause_of_a_crash_comes_before_a_silent_finding():
+    with pytest.raises(RuntimeError, match="scalar"), whygrad.watch() as report:
+        train(5, "detached")
+        (torch.ones(2, requires_grad=True) * 2).backward()
+    assert [cause for cause, _ in found(report)] == ["non-scalar", "detached"]
+
+
+def test_a_cause_can_be_ignored():
+    with whygrad.watch(ignore=["detached"]) as report:
+        train(5, "detached")
+    assert found(report) == []
+    with pytest.raises(ValueError, match="Did you mean detached"):
+        whygrad.watch(ignore="detatched")
+
+
+def test_a_line_can_be_ignored():
+    x = torch.ones(1, requires_grad=True)
+    with whygrad.watch() as report, whygrad.raises(RuntimeError, match="element 0"):
+        y = torch.tensor(
+            [x, x],
+        )  # whygrad: ignore
+        y.sum().backward()
+    assert found(report) == []
+
+
+@pytest.mark.parametrize(
+    "fail", [lambda: 1 / 0, lambda: torch.ones(2) @ torch.ones(3), lambda: None + 1]
+)
+def test_an_unrelated_error_gets_no_finding(fail):
+    with pytest.raises((ZeroDivisionError, RuntimeError, TypeError)), whygrad.watch() as report:
+        train(2)
+        assert torch.ones(1).grad is None
+        fail()
+    assert found(report) == []
+
+
+def test_nested_blocks_both_get_a_finding_which_is_shown_once(capsys):
+    with whygrad.watch() as outer:
+        with whygrad.watch() as inner:
+            train(5, "detached")
+        train(5, "zero-gradient")
+    assert [cause for cause, _ in found(inner)] == ["detached"]
+    assert [cause for cause, _ in found(outer)] == ["detached", "zero-gradient"]
+    assert capsys.readouterr().err.count("Read more") == 2
+
+
+def test_a_model_and_an_optimizer_from_before_the_block():
+    body, head = nn.Linear(2, 2), nn.Linear(2, 1)
+    optimizers = [torch.optim.SGD(part.parameters(), lr=0.1) for part in (body, head)]
+    with whygrad.watch() as report:
+        for step in range(12):
+            F.mse_loss(head(body(torch.randn(4, 2))), torch.ones(4, 1)).backward()
+            for optimizer in optimizers[: 1 + (step % 6 == 5)]:
+                optimizer.step()
+                optimizer.zero_grad()
+    assert found(report) == []
+
+
+def test_a_fault_of_its_own_does_not_end_the_program(monkeypatch, capsys):
+    monkeypatch.setattr(Recorder, "after_operation", lambda *_: 1 / 0)
+    steps = []
+    with whygrad.watch() as report:
+        train(3, each=steps.append)
+    assert steps == [0, 1, 2]
+    assert len(report.notes) == 1 and "stopped watching" in report.notes[0]
+    assert "stopped watching" in capsys.readouterr().err
+
+
+def test_other_threads_are_left_alone():
+    with whygrad.watch() as report:
+        thread = threading.Thread(target=train, args=(5, "detached"))
+        thread.start()
+        thread.join()
+    assert found(report) == [] and report.checked[2] == "0 updates"
+
+
+def test_a_report_keeps_source_text_as_text():
+    x = torch.ones(2, requires_grad=True)
+    with whygrad.watch() as report, whygrad.raises(RuntimeError, match="inplace"):
+        y = x.exp()
+        y += len("<script>alert(1)</script>")
+        y.sum().backward()
+    html = report._repr_html_()
+    assert "&lt;script&gt;" in html and "<script>" not in html
+    assert "backward stops here" in html and "<svg" in html
+    labels = [place.label for place in report.findings[0].places]
+    assert labels == ["saved here", "overwritten here", "needed here"]
+    assert "writing into `y`" in report.findings[0].fix
