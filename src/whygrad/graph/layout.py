@@ -54,11 +54,13 @@ def lay_out(graph: Graph) -> Layout:
             f"{len(graph.boxes):,} boxes are too many for one picture, which holds {MOST_BOXES:,}."
             " Use .folded() and name fewer tensors, or print() the graph as text."
         )
-    cards = {key: _card(box) for key, box in graph.boxes.items()}
+    cards = {key: card_of(box, lines_of(box)) for key, box in graph.boxes.items()}
     loose = [cards.pop(box.id) for box in graph.loose()]
-    layout = _place_linked(cards, _merged(graph.edges)) if cards else Layout()
+    edges = _merged(graph.edges)
+    drop = 36 if any(edge.label for edge in edges) else 28
+    layout = place_linked(cards, edges, drop) if cards else Layout()
     if loose or not any(map(is_operation, graph.boxes.values())):
-        _place_loose(layout, loose, caption_of_loose(graph))
+        place_loose(layout, loose, caption_of_loose(graph))
     return layout
 
 
@@ -80,8 +82,7 @@ def wrap(text: str) -> list[str]:
     return [piece.rstrip() for piece in pieces]
 
 
-def _card(box: Box) -> Card:
-    lines = lines_of(box)
+def card_of(box: Box, lines: list[Line]) -> Card:
     if box.names and len(lines[0].text) > len(lines[1].text):  # the shape goes where there is room
         lines[0].aside, lines[1].aside = "", lines[0].aside
     rows: list[Row] = []
@@ -99,11 +100,14 @@ def _card(box: Box) -> Card:
     return Card(box, rows, round(width + 2 * PADDING), top + 6 * (lines[-1].style in HEAD))
 
 
-def _place_linked(cards: dict[str, Card], edges: list[Edge]) -> Layout:
-    """The first of three arrangements that fits a phone, or else the narrowest."""
+def place_linked(cards: dict[str, Card], edges: list[Edge], drop: int) -> Layout:
+    """The first of three arrangements that fits a phone, or else the narrowest.
+
+    `drop` is the space between one row of cards and the next.
+    """
     tried = []
     for straight, staggered in (False, False), (True, False), (True, True):
-        tried.append(_run_dot(cards, edges, _pulls(cards, edges, straight, staggered)))
+        tried.append(_run_dot(cards, edges, _pulls(cards, edges, straight, staggered), drop))
         if tried[-1].width * SMALLEST_SCALE <= PHONE_WIDTH or len(cards) > 60:
             break
     return min(tried, key=lambda layout: layout.width)
@@ -125,12 +129,11 @@ def _pulls(cards: dict[str, Card], edges: list[Edge], straight: bool, staggered:
     return pulls
 
 
-def _run_dot(cards: dict[str, Card], edges: list[Edge], pulls: list[str]) -> Layout:
+def _run_dot(cards: dict[str, Card], edges: list[Edge], pulls: list[str], drop: int) -> Layout:
     import pygraphviz  # only now: the text tree doesn't need it
 
     # Graphviz sees no text, so it needs no font, and a user's names need no quoting.
     number = {key: i for i, key in enumerate(cards)}
-    drop = 36 if any(edge.label for edge in edges) else 28
     source = [f"nodesep={GAP / 72}; ranksep={drop / 72}"]
     source.append('node [shape=box, fixedsize=true, label=""]; edge [dir=none]')
     for key, card in cards.items():
@@ -171,7 +174,7 @@ def _merged(edges: list[Edge]) -> list[Edge]:
     return merged
 
 
-def _place_loose(layout: Layout, cards: list[Card], caption: str) -> None:
+def place_loose(layout: Layout, cards: list[Card], caption: str) -> None:
     """Set the tensors without edges in rows below the graph, where they don't widen it."""
     room = max(layout.width, PHONE_WIDTH)
     top = layout.height + (GAP if layout.height else MARGIN)

@@ -64,7 +64,7 @@ class Picture:
         if suffix == ".svg":
             content = self._svg(standalone=True)
         elif suffix == ".html":
-            content = _PAGE + self._repr_html_()
+            content = PAGE.format(title="Autograd graph") + self._repr_html_()
         else:
             raise ValueError(f"Pass a path that ends in .svg or .html; got {str(path)!r}.")
         Path(path).write_text(content + "\n", encoding="utf-8", newline="\n")
@@ -91,8 +91,8 @@ class Picture:
         return to_text(self._shown())
 
 
-_PAGE = (
-    '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>Autograd graph</title>\n'
+PAGE = (
+    '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<title>{title}</title>\n'
     '<meta name="viewport" content="width=device-width,initial-scale=1">\n'
     '<meta name="color-scheme" content="light dark">\n'
 )

@@ -15,9 +15,15 @@ from whygrad.tensors import grad_fn_of, grad_of, group_parameters, shape_of, sho
 
 def node_id(node: Node) -> str:
     """The id of a node's box. A leaf and its AccumulateGrad share one."""
-    if _is_accumulator(node):
+    if is_accumulator(node):
         return _tensor_id(node.variable)
     return f"{type(node).__name__}-{internals.sequence_number(node)}"
+
+
+def box_id(tensor: Tensor) -> str:
+    """The id of the box that stands for a tensor now: its node's, if it has one."""
+    node, _ = grad_fn_of(tensor)
+    return _tensor_id(tensor) if node is None else node_id(node)
 
 
 def walk(roots: Iterable[Node]) -> list[Node]:
@@ -63,7 +69,7 @@ class _Reader:
             for path, parameter in model.named_parameters(remove_duplicate=False):
                 self.add_parameter(path, parameter)
         for node in self.boxes:
-            if _is_accumulator(node):
+            if is_accumulator(node):
                 self.register(node.variable, "", self.boxes[node])
         for _, tensor in tensors:
             self.link_if_detached(tensor)
@@ -71,7 +77,7 @@ class _Reader:
             box.saved = [self.read_slot(slot, box) for slot in internals.saved_slots(node)]
 
     def add_node(self, node: Node) -> None:
-        if _is_accumulator(node):
+        if is_accumulator(node):
             self.boxes[node] = self.tensor_box(node.variable)
             return
         shapes = internals.output_shapes(node)
@@ -124,13 +130,13 @@ class _Reader:
         self.register(parameter, box.names[0], box)
 
     def register(self, tensor: Tensor, name: str, box: Box) -> None:
-        self.owners.setdefault(_memory(tensor), []).append((tensor, name, box))
+        self.owners.setdefault(memory_of(tensor), []).append((tensor, name, box))
 
     def link_if_detached(self, tensor: Tensor) -> None:
         box = self.graph.boxes.get(_tensor_id(tensor))
         if box is None or box.kind != "untracked":
             return
-        tracked = [owner for owner in self.owners[_memory(tensor)] if owner[0].requires_grad]
+        tracked = [owner for owner in self.owners[memory_of(tensor)] if owner[0].requires_grad]
         if tracked:
             _, name, source = max(tracked, key=lambda owner: _span(owner[0]) == _span(tensor))
             box.kind = "detached"
@@ -151,7 +157,7 @@ class _Reader:
         root = internals.base(saved)
         if isinstance(root, nn.Parameter) and _tensor_id(root) not in self.graph.boxes:
             self.register(root, "", self.tensor_box(root))
-        owners = [o for o in self.owners.get(_memory(saved), []) if _could_be(saved, o[0])]
+        owners = [o for o in self.owners.get(memory_of(saved), []) if _could_be(saved, o[0])]
         if not owners:
             return ""
         tensor, name, source = max(
@@ -165,7 +171,7 @@ class _Reader:
         return f"= {name}" if _same(tensor, saved) else f"= view of {name}"
 
 
-def _is_accumulator(node: Node) -> bool:
+def is_accumulator(node: Node) -> bool:
     return type(node).__name__ == "AccumulateGrad"
 
 
@@ -173,7 +179,7 @@ def _tensor_id(tensor: Tensor) -> str:
     return f"tensor-{id(tensor)}"
 
 
-def _memory(tensor: Tensor) -> object:
+def memory_of(tensor: Tensor) -> object:
     return next(iter(internals.storages(tensor)), id(tensor))
 
 

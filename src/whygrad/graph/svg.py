@@ -40,6 +40,8 @@ _STRIPS = {
     "freed": (palette.UNTRACKED, 0.08, 'd="M1 1h6v6h-6z"'),
     "checkpoint": (palette.SAVED, 0.06, 'd="M4 0l4 4l-4 4l-4-4z"'),
     "hook": (palette.SAVED, 0.06, 'd="M4 0l4 4l-4 4l-4-4z"'),
+    "grad": (palette.TRAINABLE, 0.25, 'd="M4 .5l3.5 7h-7z" fill="{}"'),
+    "no grad": (palette.TRAINABLE, 0, 'd="M4 .5l3.5 7h-7z"'),
     "note": (palette.NOTE, 0.24, 'd="M1 0l6 4l-6 4z" fill="{}"'),
 }
 _EDGES = {
@@ -61,21 +63,23 @@ def to_svg(layout: Layout, label: str, standalone: bool = False) -> str:
     fit = f"display:block;margin:auto;height:auto;max-width:100%;min-width:{narrowest}px"
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
-        f'height="{height}" role="img" aria-label="{_clean(label)}" fill="currentColor" '
+        f'height="{height}" role="img" aria-label="{clean(label)}" fill="currentColor" '
         f'font-family="{palette.MONOSPACE}" font-size="{FONT_SIZE}" '
         + (f'class="whygrad-file">{_OWN_COLOURS}' if standalone else f'style="{fit}">'),
-        *(_edge(edge, points) for edge, points in layout.paths),
-        *(_card(card) for card in layout.cards.values()),
+        *(edge_svg(edge, points) for edge, points in layout.paths),
+        *(card_svg(card) for card in layout.cards.values()),
     ]
     if layout.caption:
-        text, y = layout.caption
-        if y > MARGIN:
-            parts.append(f'<path d="M{MARGIN} {y - 4:.1f}H{width - MARGIN}" stroke="#8886"/>')
-        parts.append(_text(text, MARGIN, y, 'opacity=".8" font-style="italic"'))
+        parts.append(caption_svg(*layout.caption, width))
     return "\n".join([*parts, "</svg>"])
 
 
-def _card(card: Card) -> str:
+def caption_svg(text: str, y: float, width: int) -> str:
+    rule = f'<path d="M{MARGIN} {y - 4:.1f}H{width - MARGIN}" stroke="#8886"/>'
+    return rule * (y > MARGIN) + text_svg(text, MARGIN, y, 'opacity=".8" font-style="italic"')
+
+
+def card_svg(card: Card) -> str:
     box, width, height = card.box, card.width, card.height
     colour, radius, dashes = _BOXES[box.kind]
     plain = colour == "currentColor"
@@ -89,7 +93,7 @@ def _card(card: Card) -> str:
     parts = [
         f'<g class="whygrad-{box.kind}" transform="translate({card.x:.1f} {card.y:.1f})">',
         f'{outline} fill="{colour}" fill-opacity="{tint}"/>',
-        *(_row(row, width) for row in card.rows),
+        *(_row(row, width, radius * (row is card.rows[-1])) for row in card.rows),
         f'{outline} fill="none" {stroke}/>',
     ]
     if box.kind == "block":  # the edge of a second card behind it: there are more inside
@@ -97,46 +101,56 @@ def _card(card: Card) -> str:
     return "".join([*parts, "</g>"])
 
 
-def _row(row: Row, width: float) -> str:
+def _row(row: Row, width: float, radius: int) -> str:
     style, x, y = row.line.style, PADDING, row.top
     parts = []
     if style not in HEAD:
         colour, tint, icon = _STRIPS[style]
+        corner = f"a{radius} {radius} 0 0 1 -{radius}"  # the last strip follows the outline
+        shape = f"M0 {y}H{width}v{row.height - radius}{corner} {radius}H{radius}{corner} -{radius}z"
         parts += [
-            f'<rect y="{y}" width="{width}" height="{row.height}" '
-            f'fill="{colour}" opacity="{tint}"/>',
+            f'<path d="{shape}" fill="{colour}" opacity="{tint}"/>',
             f'<g fill="none" stroke="{colour}" stroke-width="1.3" '
             f'transform="translate({x} {y + 7})"><path {icon.format(colour)}/></g>',
         ]
         x, y = x + ICON, y + 3
     for i, piece in enumerate(row.pieces):
-        bold = style == "name" or (style == "overwritten" and "overwritten" in piece)
+        bold = style in ("name", "grad") or (style == "overwritten" and "overwritten" in piece)
         look = 'font-weight="700"' if bold else 'opacity=".8"' if style in ("fact", "freed") else ""
-        parts.append(_text(piece, x, y + i * LEADING, look))
+        parts.append(text_svg(piece, x, y + i * LEADING, look))
     if row.line.aside:
-        parts.append(_text(row.line.aside, width - PADDING, y, 'text-anchor="end" opacity=".8"'))
+        parts.append(text_svg(row.line.aside, width - PADDING, y, 'text-anchor="end" opacity=".8"'))
     return "".join(parts)
 
 
-def _edge(edge: Edge, points: list[Point]) -> str:
-    start, *rest = (f"{x:.1f} {y:.1f}" for x, y in points)
-    parts = [f'<path d="M{start}C{" ".join(rest)}" fill="none"/>']
+def edge_svg(edge: Edge, points: list[Point]) -> str:
+    parts = [curve_svg(points)]
     x, y = points[-1]
     if edge.kind == "flow":  # only an edge that a gradient can travel has an arrowhead
-        before = next((p for p in reversed(points) if math.dist(p, (x, y)) > 3), points[0])
-        angle = math.degrees(math.atan2(y - before[1], x - before[0]))
-        turn = f"translate({x:.1f} {y:.1f}) rotate({angle:.0f})"
-        parts.append(f'<path d="M-1 0l-6 -2.6v5.2z" transform="{turn}"/>')
+        parts.append(arrowhead_svg(points))
     line = f'<g {_EDGES[edge.kind]} stroke-width="1.3">{"".join(parts)}</g>'
     if not edge.label:
         return line
-    return line + _text(edge.label, x + 7, y - 19, 'font-size="11" opacity=".8"')
+    return line + text_svg(edge.label, x + 7, y - 19, 'font-size="11" opacity=".8"')
 
 
-def _text(text: str, x: float, top: float, look: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{top + FONT_SIZE:.1f}" {look}>{_clean(text)}</text>'
+def curve_svg(points: list[Point]) -> str:
+    start, *rest = (f"{x:.1f} {y:.1f}" for x, y in points)
+    return f'<path d="M{start}C{" ".join(rest)}" fill="none"/>'
 
 
-def _clean(text: str) -> str:
+def arrowhead_svg(points: list[Point]) -> str:
+    x, y = points[-1]
+    before = next((p for p in reversed(points) if math.dist(p, (x, y)) > 3), points[0])
+    angle = math.degrees(math.atan2(y - before[1], x - before[0]))
+    turn = f"translate({x:.1f} {y:.1f}) rotate({angle:.0f})"
+    return f'<path d="M-1 0l-6 -2.6v5.2z" transform="{turn}"/>'
+
+
+def text_svg(text: str, x: float, top: float, look: str = "") -> str:
+    return f'<text x="{x:.1f}" y="{top + FONT_SIZE:.1f}" {look}>{clean(text)}</text>'
+
+
+def clean(text: str) -> str:
     """Escape a user's text, and replace the characters that XML can't hold at all."""
     return escape(re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text))
