@@ -8,38 +8,57 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader import preprocessors as steps
 
+from bookkit.address import find_address
 from bookkit.course import CourseError
+from bookkit.notebooks.links import Book
+from bookkit.notebooks.markdown import to_markdown
+from bookkit.notebooks.myst import ExportError
 from bookkit.pages import read_page
 
-BOOK_SOURCES = Path(__file__).resolve().parents[3] / "book" / "assignments"
+CHECKOUT = Path(__file__).resolve().parents[3]
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 _ROLE = re.compile(r"(given|answer|test)-([\w-]{1,50})", re.ASCII)
 _POINTS = re.compile(r"points-(\d+(?:\.\d+)?)")
 
 
-def book_sources(folder: Path = BOOK_SOURCES) -> list[Path]:
-    return sorted(folder.glob("ps*.md"))
+def book_sources(root: Path = CHECKOUT) -> list[Path]:
+    return sorted((root / "book" / "assignments").glob("ps*.md"))
 
 
-def read_source(path: Path) -> NotebookNode:
+def read_source(path: Path, root: Path = CHECKOUT) -> NotebookNode:
     """The notebook with solutions and hidden tests. The same file always gives the same bytes."""
     if not path.is_file():
         raise CourseError(f"There is no file {path}.")
     if path.suffix == ".ipynb":
-        return nbformat.read(path, 4)
-    page = read_page(path)
+        return _read_notebook(path)
+    try:
+        page = read_page(path)
+    except ValueError as error:
+        raise CourseError(f"{path} cannot be read as a notebook in UTF-8: {error}") from None
     if not page.code_cells:
         raise CourseError(f"{path} has no code cell, or lacks a notebook's header.")
+    book = Book(root, find_address(root))
     cells: list[NotebookNode] = []
     for number, cell in enumerate(page.notebook.cells):
         if cell.cell_type != "code":
-            cells.append(nbformat.v4.new_markdown_cell(cell.source, id=f"text-{number}"))
+            try:
+                text = to_markdown(cell.source, path, book)
+            except ExportError as error:
+                raise CourseError(f"{path}: {error}.") from None
+            cells.append(nbformat.v4.new_markdown_cell(text, id=f"text-{number}"))
             continue
         place = f"{path}:{page.line_of(cell)}"
         cells.append(_code_cell(cell, place))
         if any(cells[-1].id == other.id for other in cells[:-1]):
             raise CourseError(f"{place}: the tag {cells[-1].id} is used twice.")
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
+
+
+def _read_notebook(path: Path) -> NotebookNode:
+    try:
+        return nbformat.read(path, 4)
+    except (ValueError, nbformat.ValidationError) as error:
+        raise CourseError(f"{path} is not a notebook: {error}") from None
 
 
 def _code_cell(cell: NotebookNode, place: str) -> NotebookNode:

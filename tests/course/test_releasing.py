@@ -1,0 +1,99 @@
+"""Setting a course up, and setting it up again."""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from bookkit.course import CourseError, files
+from bookkit.course.proof import prove
+from bookkit.course.releasing import set_up
+from bookkit.course.sources import book_sources, read_source, student_copy
+
+QUIZ = Path(__file__).with_name("quiz.md")
+
+
+def replace(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+@pytest.fixture
+def quiz(tmp_path):
+    return Path(shutil.copy(QUIZ, tmp_path))
+
+
+def test_the_books_course_releases_what_the_site_offers_and_keeps_edits(tmp_path):
+    assert set_up(tmp_path, [])
+    for path in book_sources():
+        released = nbformat.read(tmp_path / "release" / path.stem / f"{path.stem}.ipynb", 4)
+        assert released.cells == student_copy(read_source(path)).cells
+    replace(tmp_path / "source/ps1/ps1.ipynb", "90 minutes", "two hours")
+    replace(tmp_path / "nbgrader_config.py", "= 30", "= 45")
+    files.write(tmp_path / "submitted/ada/ps1/ps1.ipynb", b"mine")
+    before = [files.digest(tmp_path / name) for name in ("source", "submitted")]
+    assert set_up(tmp_path, [])
+    assert [files.digest(tmp_path / name) for name in ("source", "submitted")] == before
+    assert b"two hours" in files.read(tmp_path / "release/ps1/ps1.ipynb")
+    assert b"= 45" in files.read(tmp_path / "nbgrader_config.py")
+
+
+def test_an_edited_release_is_kept_and_a_deleted_one_returns(course, quiz, capsys):
+    released = course.root / "release/quiz/quiz.ipynb"
+    replace(released, "# Quiz", "# Due on Friday")
+    replace(quiz, "Double a number", "Twice")
+    assert set_up(course.root, [quiz])
+    assert b"Due on Friday" in files.read(released) and "Kept" in capsys.readouterr().out
+    released.unlink()
+    assert set_up(course.root, [quiz])
+    assert b"Twice" in files.read(released)
+
+
+def test_markdown_does_not_replace_a_source_that_was_edited(course, quiz):
+    replace(course.source, "# Quiz", "# Mine")
+    assert not set_up(course.root, [quiz])
+    assert b"# Mine" in files.read(course.source)
+
+
+def test_an_instructors_notebook_is_released_with_its_data_and_no_checkpoint(course, quiz):
+    for name in ["week 2.ipynb", ".ipynb_checkpoints/week 2-checkpoint.ipynb"]:
+        files.write(course.root / "source/week 2" / name, course.source.read_bytes())
+    files.write(course.root / "source/week 2/data/x.txt", b"1")
+    files.write(course.root / "source/draft/draft.ipynb", b"{")
+    assert not set_up(course.root, [quiz])
+    released = course.root / "release" / "week 2"
+    assert {path.name for path in released.rglob("*")} == {"week 2.ipynb", "data", "x.txt"}
+    assert b"2 * x" not in files.read(released / "week 2.ipynb")
+
+
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("[given-setup]", "[]", r"quiz.md:11: a code cell needs one tag"),
+        (", points-1", "", "a test needs one tag such as points-2"),
+        ("answer-cap", "answer-double", "answer-double is used twice"),
+        ("    ### END SOLUTION\n", "", "no end solution"),
+        ("answer-cap", "given-cap", "non-solution cell"),
+    ],
+)
+def test_a_faulty_source_is_refused_before_anything_is_made(tmp_path, quiz, old, new, message):
+    replace(quiz, old, new)
+    with pytest.raises(CourseError, match=message):
+        set_up(tmp_path / "course", [quiz])
+    assert not (tmp_path / "course").exists()
+
+
+def test_the_proof_finds_each_kind_of_fault(tmp_path, quiz):
+    replace(quiz, "assert double(2) == 4", "pass")
+    replace(quiz, "assert double(21) == 42", "pass")
+    replace(quiz, "cap(99) == 10", "cap(99) == 99")
+    wrong = tmp_path / "wrong.txt"
+    wrong.write_text("# %% cap: hard-coded\ncap = abs\n# %% cap: hard-coded badly\ncap = str\n")
+    assert [fault.split(" (")[0] for trial in prove(quiz, wrong) for fault in trial.faults()] == [
+        "the untouched copy gets 1 of 1 in test-double",
+        "the solution gets 0 of 2 in test-cap",
+        "cap: hard-coded gets 2 of 2 in test-cap",
+        "cap: hard-coded badly, on the visible tests gets 0 of 2 in test-cap",
+    ]
