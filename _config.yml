@@ -45,6 +45,7 @@ sphinx:
       - bookkit.build
       - bookkit.theme
       - bookkit.launch
+      - bookkit.finder
     language: en
     myst_heading_anchors: 4
     nb_merge_streams: true

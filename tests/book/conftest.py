@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
 HEADER = "---\nfile_format: mystnb\nkernelspec: {name: python3}\n---\n"
@@ -15,7 +16,7 @@ def write_page(tmp_path):
 
     def write(name, *cells, prose="Some prose."):
         path = tmp_path / "book" / f"{name}.md"
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         code = "".join(f"\n```{{code-cell}} python\n{cell}\n```\n" for cell in cells)
         path.write_text(f"{HEADER}# Page {name}\n\n{prose}\n{code}", encoding="utf-8")
         return path
@@ -29,7 +30,11 @@ class Book:
     def __init__(self, root, jupyter_book):
         self.root, self._jupyter_book = root, jupyter_book
         self.site = root / "_build" / "html"
-        shutil.copy(ROOT / "_config.yml", root)
+        config = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
+        config.pop("repository", None)  # an owner may have set these
+        config["html"].pop("baseurl", None)
+        (root / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
+        shutil.copytree(ROOT / "binder", root / "binder")
         shutil.copytree(ROOT / "book" / "_static", root / "book" / "_static")
         shutil.copytree(ROOT / "src" / "whygrad", root / "src" / "whygrad")
         self.list_pages()
@@ -39,8 +44,8 @@ class Book:
         toc = "format: jb-book\nroot: book/index\n" + (chapters and f"chapters:\n{chapters}")
         (self.root / "_toc.yml").write_text(toc, encoding="utf-8")
 
-    def build(self, passes=True):
-        process = self._jupyter_book(self.root, PYTHONPATH="src")
+    def build(self, passes=True, repository=""):
+        process = self._jupyter_book(self.root, PYTHONPATH="src", GITHUB_REPOSITORY=repository)
         assert (process.returncode == 0) == passes, process.stdout
         return process.stdout
 

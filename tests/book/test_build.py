@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+from bs4 import BeautifulSoup
 
 from bookkit.cache import environment_key
 
@@ -107,3 +108,32 @@ def test_a_small_book(book, write_page, tmp_path):
     assert "Show the code" in book.html()
     assert "on the CPU with torch 2." in book.html()
     assert "on the CPU with" not in book.html("maths")
+
+
+def test_buttons_lead_to_what_is_published_and_need_an_address(book, write_page):
+    def buttons(name):
+        return [
+            a["href"] for a in BeautifulSoup(book.html(name), "html.parser").select(".launch a")
+        ]
+
+    book.list_pages("chapters/one")
+    write_page("index")
+    write_page("chapters/one")
+    log = book.build()
+    assert log.count("set repository.url in _config.yml") == 1
+    assert buttons("chapters/one") == ["../../notebooks/one.ipynb"]
+
+    assert "repository.url" not in book.build(repository="me/fork")
+    assert buttons("chapters/one") == [
+        "https://colab.research.google.com/github/me/fork/blob/gh-pages/notebooks/one.ipynb",
+        "https://mybinder.org/v2/gh/me/fork/gh-pages?labpath=notebooks/one.ipynb",
+        "../../notebooks/one.ipynb",
+    ]
+    assert buttons("index") == []
+    assert "git+https://github.com/me/fork" in (book.site / "notebooks/one.ipynb").read_text(
+        "utf-8"
+    )
+    assert (book.site / "binder/environment.yml").is_file() and (book.site / ".nojekyll").is_file()
+
+    write_page("chapters/one", prose="```{epigraph}\nSphinx knows this one.\n```")
+    assert "one.md: a notebook cannot show the directive {epigraph}" in book.build(passes=False)

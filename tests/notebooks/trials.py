@@ -1,4 +1,4 @@
-"""Notebooks in environments made from nothing. They download much, so they run only on request:
+"""Every notebook, and environments made from nothing. These are slow, so run only on request:
 
     pytest tests/notebooks/trials.py
 
@@ -18,11 +18,12 @@ import nbformat
 import pytest
 
 from bookkit.address import find_address
-from bookkit.notebooks.export import export, write_notebook
+from bookkit.notebooks.export import export, notebook_pages, write_notebook
 from bookkit.notebooks.links import Book
 
 ROOT = Path(__file__).resolve().parents[2]
 ADDRESS = dataclasses.replace(find_address(ROOT), repository=ROOT.as_uri())
+PAGES = {page.stem: page for page in notebook_pages(Book(ROOT, ADDRESS))}
 TORCH = f"torch=={metadata.version('torch').split('+')[0]}"
 
 
@@ -49,10 +50,10 @@ class Environment:
         code = "import importlib.util as u, os; s = os.stat(u.find_spec('torch').origin)"
         return self.python("-c", f"{code}; print(s.st_ino, s.st_mtime_ns)")
 
-    def run_all(self, chapter):
-        """Runs the chapter's notebook, and returns what its first cell printed."""
-        path, torch = self.folder / f"{chapter}.ipynb", self.torch_files()
-        write_notebook(export(ROOT / f"book/chapters/{chapter}.md", Book(ROOT, ADDRESS)), path)
+    def run_all(self, stem):
+        """Runs a page's notebook, and returns what its first cell printed."""
+        path, torch = self.folder / f"{stem}.ipynb", self.torch_files()
+        write_notebook(export(PAGES[stem], Book(ROOT, ADDRESS)), path)
         self.python("-m", "nbconvert", "--execute", "--inplace", path.name)
         assert self.torch_files() == torch
         outputs = nbformat.read(path, as_version=4).cells[0].outputs
@@ -72,6 +73,12 @@ def new_venv(folder, *packages):
 def folder(tmp_path):
     yield tmp_path
     shutil.rmtree(tmp_path / "env", ignore_errors=True)  # a gigabyte or more
+
+
+@pytest.mark.parametrize("stem", PAGES)
+def test_run_all(stem, folder):
+    """In a plain kernel, with none of the settings that the build gives its own."""
+    assert Environment(folder, sys.executable).run_all(stem) == ""
 
 
 def test_with_only_torch_and_jupyter(folder):
