@@ -9,7 +9,7 @@ BIN := $(VENV)/bin
 STAMP := $(VENV)/installed-from.txt
 SOURCES := cat requirements.txt pyproject.toml
 
-.PHONY: book test serve lint drift setup
+.PHONY: book test serve lint lab course collect grade drift setup
 
 book: setup
 	"$(BIN)/jupyter-book" build .
@@ -24,6 +24,20 @@ lint: setup
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+
+lab: setup
+	"$(BIN)/python" -m bookkit.notebooks.lab
+
+# The shell expands these variables, not Make, so a name may hold spaces and quotes.
+course: setup
+	"$(BIN)/python" -m bookkit course "$${COURSE:?name a folder, as in: make course COURSE=my-course}"
+
+collect: setup
+	"$(BIN)/python" -m bookkit collect "$${COURSE:?name the course, as in COURSE=my-course}" \
+	  "$${ZIP:?name the download, as in ZIP=submissions.zip}" $${ASSIGNMENT:+--assignment "$$ASSIGNMENT"}
+
+grade: setup
+	"$(BIN)/python" -m bookkit grade "$${COURSE:?name the course, as in: make grade COURSE=my-course}"
 
 # It makes an environment of its own, so it needs no set-up.
 drift:

@@ -46,6 +46,7 @@ sphinx:
       - bookkit.theme
       - bookkit.launch
       - bookkit.finder
+      - bookkit.course.site
     language: en
     myst_heading_anchors: 4
     nb_merge_streams: true

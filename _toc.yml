@@ -24,7 +24,60 @@ parts:
     chapters:
       - file: book/chapters/checkpointing
       - file: book/chapters/freezing
+  - caption: Further
+    numbered: 1
+    chapters:
+      - file: book/chapters/nan-gradients
+      - file: book/chapters/hooks
+      - file: book/chapters/higher-derivatives
+      - file: book/chapters/ddp-and-compile
+      - file: book/chapters/build-your-own
+      - file: book/chapters/method
+  - caption: Fix an error
+    chapters:
+      - file: book/causes/index
+        sections:
+          - file: book/causes/nothing-trainable
+          - file: book/causes/grad-disabled
+          - file: book/causes/detached
+          - file: book/causes/non-differentiable
+          - file: book/causes/zero-gradient
+          - file: book/causes/reentrant-checkpoint
+          - file: book/causes/non-leaf
+          - file: book/causes/unused
+          - file: book/causes/not-in-optimizer
+          - file: book/causes/not-frozen
+          - file: book/causes/grad-cleared
+          - file: book/causes/grad-not-cleared
+          - file: book/causes/modified-in-place
+          - file: book/causes/stale-graph
+          - file: book/causes/untracked-write
+          - file: book/causes/leaf-in-place
+          - file: book/causes/view-in-place
+          - file: book/causes/graph-freed
+          - file: book/causes/graph-retained
+          - file: book/causes/inference-tensor
+          - file: book/causes/checkpoint-mismatch
+          - file: book/causes/non-finite
+          - file: book/causes/non-scalar
+          - file: book/causes/bad-target
+      - file: book/casebook/index
+        sections:
+          - file: book/casebook/character-model
+          - file: book/casebook/merged-adapter
+          - file: book/casebook/lightning-closure
+          - file: book/casebook/lora-checkpointing
+          - file: book/casebook/sharpness-aware
+          - file: book/casebook/step-between-backwards
+          - file: book/casebook/softmax-heads
+          - file: book/casebook/encoder-twice
   - caption: Reference
     chapters:
+      - file: book/guide/diagnoser
       - file: book/guide/whygrad
+      - file: book/guide/cheat-sheet
       - file: book/guide/glossary
+  - caption: Teaching
+    chapters:
+      - file: book/guide/instructors
+      - file: book/assignments/index
