@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import re
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ OWN = Path(".bookkit")  # everything here can be made again
 
 
 class _RelativeDirectory(CourseDirectory):
-    """nbgrader reads paths as patterns, so keep the course's own path, say `[2026]`, out of them."""
+    """nbgrader reads paths as patterns, so keep the course's own, say `[2026]`, out of them."""
 
     def format_path(
         self, nbgrader_step: str, student_id: str, assignment_id: str, escape: bool = False
@@ -104,8 +105,19 @@ def open_course(root: Path, create: bool = False) -> Iterator[Course]:
         lock = FileLock(root / OWN / "lock").acquire(timeout=0)
     except Timeout:
         raise CourseError(f"Another command is at work in {root}. Wait for it to end.") from None
-    with lock, contextlib.chdir(root):
+    with lock, contextlib.chdir(root), _own_programs_first():
         yield Course()
+
+
+@contextlib.contextmanager
+def _own_programs_first() -> Iterator[None]:
+    """nbgrader runs `alembic` by name to make a gradebook, and Make activates no environment."""
+    before = os.environ.get("PATH", os.defpath)
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), before])
+    try:
+        yield
+    finally:
+        os.environ["PATH"] = before
 
 
 def _read_config() -> Config:
