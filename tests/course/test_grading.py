@@ -97,6 +97,7 @@ def test_each_student_gets_what_they_earned(graded):
     assert "it is corrupt" in graded.feedback("corrupt")
     assert "HIDDEN" not in graded.feedback("corrupt")
     page = graded.feedback("noisy")
+    assert "Output truncated" in page
     assert "<script>out" not in page and "<script>prose" not in page and len(page) < 1e6
 
 

@@ -133,7 +133,7 @@ def _choose_assignment(course: Course, uploads: list[Upload], asked: str | None)
             raise CourseError(f"The course has no assignment {asked}. It has: {', '.join(names)}.")
         release(course, asked)
         return asked
-    handouts = {}
+    handouts: dict[str, NotebookNode] = {}
     for name in names:
         with contextlib.suppress(CourseError):  # a draft must not hold up another assignment
             release(course, name)

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import sysconfig
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from nbformat import NotebookNode
 from nbgrader.api import Gradebook
 from nbgrader.converters import BaseConverter, NbGraderException
 from nbgrader.coursedir import CourseDirectory
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, SAWarning
 from traitlets.config import Config, PyFileConfigLoader
 
 from bookkit.course import CourseError
@@ -105,7 +106,9 @@ def open_course(root: Path, create: bool = False) -> Iterator[Course]:
         lock = FileLock(root / OWN / "lock").acquire(timeout=0)
     except Timeout:
         raise CourseError(f"Another command is at work in {root}. Wait for it to end.") from None
-    with lock, contextlib.chdir(root), _own_programs_first():
+    with lock, contextlib.chdir(root), _own_programs_first(), warnings.catch_warnings():
+        # nbgrader sets this off with every new submission, which it does save a moment later.
+        warnings.filterwarnings("ignore", "Object of type <Submitted.* not in session", SAWarning)
         yield Course()
 
 

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 MAX_CHARACTERS = 20_000  # that one cell may print
+MAX_FLUSHES = 20  # that one cell may ask for. Each is a message, and they are slow
 MAX_MEMORY = 4 * 2**30
 
 
@@ -23,7 +24,8 @@ def install(shell: Any) -> None:
 
 def _limit(stream: Any, shell: Any) -> None:
     """Cut output here, because a flood of messages makes Jupyter drop the ones that matter."""
-    write, flush, room = stream.write, stream.flush, MAX_CHARACTERS
+    write, flush = stream.write, stream.flush
+    room, flushes = MAX_CHARACTERS, MAX_FLUSHES
 
     def limited_write(text: str) -> int:
         nonlocal room
@@ -35,12 +37,15 @@ def _limit(stream: Any, shell: Any) -> None:
         return len(text)
 
     def limited_flush() -> None:
-        if room > 0:
+        nonlocal flushes
+        flushes -= 1
+        if flushes >= 0:
             flush()
 
     def refill(info: object) -> None:
-        nonlocal room
-        room = MAX_CHARACTERS
+        nonlocal room, flushes
+        room, flushes = MAX_CHARACTERS, MAX_FLUSHES
 
     stream.write, stream.flush = limited_write, limited_flush
     shell.events.register("pre_run_cell", refill)
+    shell.events.register("post_run_cell", lambda result: flush())

@@ -51,6 +51,8 @@ class _Autograde(Autograde):
 
 
 class _Feedback(GenerateFeedback):
+    exporter: Any
+
     def init_notebooks(self) -> None:
         """Set by hand, as in _Autograde."""
 
@@ -113,8 +115,8 @@ class Marker:
         notebooks = submission.notebooks | {
             name: _apology(problem) for name, problem in submission.problems.items()
         }
-        for name, notebook in notebooks.items():
-            files.write(stage / f"{name}.ipynb", nbformat.writes(notebook).encode())
+        for stem, notebook in notebooks.items():
+            files.write(stage / f"{stem}.ipynb", nbformat.writes(notebook).encode())
         return submission.notes
 
     def _clear_marks(self, student: str, assignment: str) -> None:

@@ -63,7 +63,8 @@ class CarryOn(Execute):
         with TemporaryDirectory(prefix="grade-", ignore_cleanup_errors=True) as name:
             scratch = Path(name).resolve()
             NotebookClient.__init__(self, nb, kernel_manager(scratch))
-            self.interrupt_on_timeout, self.error_on_timeout = False, {}
+            self.interrupt_on_timeout = False
+            self.error_on_timeout: dict[str, Any] = {}
             self.shutdown_kernel, self.record_timing = "immediate", False
             self.startup_timeout, self.iopub_timeout = 120, self.timeout or 120
             self.skip_cells_with_tag = ""  # a test that is skipped would get full marks

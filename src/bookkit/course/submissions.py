@@ -44,9 +44,9 @@ def read_submission(folder: Path, handouts: dict[str, NotebookNode]) -> Submissi
     for path in filter(may_be_notebook, names):
         try:
             cells = read_cells((folder / path).read_bytes())
-        except Unreadable as reason:
+        except Unreadable as error:
             if path.suffix.lower() != ".json":  # which may be data
-                passed_over.append(f"{path.as_posix()} cannot be read: {reason}")
+                passed_over.append(f"{path.as_posix()} cannot be read: {error}")
             continue
         if match := best_match(handouts, cells):
             found[match[0]][path] = match[1]
@@ -59,6 +59,8 @@ def read_submission(folder: Path, handouts: dict[str, NotebookNode]) -> Submissi
             submission.notebooks[name] = matches[path].restored()
             if len(matches) > 1:
                 submission.notes.append(f"graded {path.as_posix()}, of {len(matches)} copies")
+        elif passed_over and len(handouts) == 1:
+            submission.problems[name] = "; ".join(passed_over)
         else:
             others = ", ".join(path.as_posix() for path in names[:3]) or "nothing"
             reason = "; ".join(passed_over) or f"the folder holds {others}"

@@ -96,7 +96,8 @@ class Book:
 
     @cached_property
     def terms(self) -> dict[str, Term]:
-        path, terms = self.root / GLOSSARY, {}
+        path = self.root / GLOSSARY
+        terms: dict[str, Term] = {}
         for node in parse(path.read_text(encoding="utf-8") if path.is_file() else ""):
             if (found := directive(node)) and found.name == "glossary":
                 for names, body in re.findall(r"((?:^\S.*\n)+)((?:^ +\S.*\n?)+)", found.body, re.M):

@@ -102,7 +102,8 @@ class Writer:
         return f"{anchor * (level > 1)}{'#' * level} {self.inline(title)}"
 
     def items(self, node: Node) -> str:
-        paragraphs = [part for item in node.children for part in item if part.type == "paragraph"]
+        parts = [part for item in node.children for part in item.children]
+        paragraphs = [part for part in parts if part.type == "paragraph"]
         gap = "\n" if all(paragraph.hidden for paragraph in paragraphs) else "\n\n"
         items = []
         for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
@@ -112,7 +113,7 @@ class Writer:
         return gap.join(items)
 
     def table(self, node: Node) -> str:
-        rows = [row for part in node.children for row in part.children]
+        rows = [row.children for part in node.children for row in part.children]
         lines = [[self.inline(cell).replace("|", r"\|") for cell in row] for row in rows]
         lines.insert(1, [_RULES.get(str(cell.attrs.get("style")), "---") for cell in rows[0]])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
