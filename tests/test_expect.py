@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import whygrad
+from whygrad.expect import LONGEST_MESSAGE
 
 
 def test_raises_shows_the_real_error_and_its_line_then_carries_on(capsys):
@@ -42,7 +43,7 @@ def test_a_long_message_is_cut_and_wrapped_and_loses_its_build_path(capsys):
         raise ValueError("bad (Triggered internally at /src/a.cpp:1.) " + "word " * 1000)
     shown = capsys.readouterr().out
     assert "a.cpp" not in shown.split("raised by")[0]
-    assert len(shown) < 1200
+    assert len(" ".join(shown.split("raised by")[0].split())) < LONGEST_MESSAGE + 20
     assert max(map(len, shown.splitlines())) <= 88
 
 

@@ -96,7 +96,11 @@ def _of_tensor(recorder: Recorder, tensor: Tensor, model: nn.Module | None, site
         )
     if "freed" in states:
         notes.append("Backward has run through this graph and freed it, so it cannot run again.")
-    return Report(checked=[f"a graph of {count(len(nodes), 'node')}"], notes=notes)
+    return (
+        Report(notes=notes)
+        if notes
+        else Report(checked=[f"a graph of {count(len(nodes), 'node')}"])
+    )
 
 
 def _untracked(tensor: Tensor | None, model: nn.Module | None, site: Site) -> Report:

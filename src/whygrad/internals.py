@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any, Literal
 
 import torch
+import torch.utils.checkpoint
 from torch import Tensor
 
 Node = Any  # torch.autograd.graph.Node is an abstract class that real nodes only resemble
@@ -114,7 +115,8 @@ push_mode = torch._C._push_on_torch_function_stack
 pop_mode = torch._C._pop_torch_function_stack
 GRAD_SWITCH = "_set_grad_enabled"
 MODULE_CALL = torch.nn.Module._call_impl.__code__
-CHECKPOINT_GENERATOR = "_checkpoint_without_reentrant_generator"
+_GENERATOR = "_checkpoint_without_reentrant_generator"  # from torch 2.14, a shim for `..._impl`
+CHECKPOINT_GENERATOR = _GENERATOR + "_impl" * hasattr(torch.utils.checkpoint, _GENERATOR + "_impl")
 
 
 def modes() -> list[object]:
@@ -238,7 +240,7 @@ def _hooked(name: str, packed: object, frame: Any) -> Slot:
     inputs = [getattr(frame, "saved_args", None), _closure(frame.recompute_fn).get("kwargs")]
     saver = getattr(getattr(frame, "input_saver", None), "grad_fn", None)
     if saver is not None:  # older releases keep the inputs in a node beside the graph
-        inputs += [[slot.tensor, slot.held] for slot in saved_slots(saver)]
+        inputs += [[slot.tensor, slot.held] for slot in saved_slots(saver)[1:]]  # 0 is a dummy
         inputs.append(_closure(saver.get_args).get("args"))
     return Slot(name, "checkpoint", held=tuple(tensors_in(inputs)))
 

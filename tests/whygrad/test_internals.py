@@ -44,7 +44,7 @@ PROMISES = {
         not internals.is_traced() and torch.func.vmap(lambda v: v * internals.is_traced())(x).all()
     ),
     "the generator behind checkpoint": lambda x: (
-        internals.CHECKPOINT_GENERATOR in inspect.unwrap(checkpoint).__code__.co_names
+        f"gen = {internals.CHECKPOINT_GENERATOR}(" in inspect.getsource(torch.utils.checkpoint)
     ),
     "the frame of a non-reentrant checkpoint": lambda x: (
         [t.data_ptr() for t in slot_of(checkpoint(torch.sin, x, use_reentrant=False)).held]

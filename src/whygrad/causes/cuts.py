@@ -23,7 +23,7 @@ _DETACHED = {
         "Use the computed tensor as it is. Only what an optimizer holds is a Parameter."
     ),
     "autograd.grad": "Pass `create_graph=True`, so that the gradient has a graph of its own.",
-    "detach": "Remove `.detach()` on the way to the loss, and compute with torch, not NumPy.",
+    "detach": "Remove `.detach()` on the way to the loss. If it is there for NumPy, stay in torch.",
     ".data": "Remove `.data` on the way to the loss.",
 }
 

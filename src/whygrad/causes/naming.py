@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -30,9 +31,7 @@ def names_of(recorder: Recorder, leaves: Iterable[Leaf]) -> tuple[str, ...]:
     names = _names(models(recorder), wanted)
     if any(id(t) not in names and isinstance(t, nn.Parameter) for t in tensors):
         names = _names(models(recorder, thorough=True), wanted) | names
-    for name, thing in list(vars(sys.modules["__main__"]).items()):
-        if id(thing) in wanted and not name.startswith("_"):
-            names.setdefault(id(thing), name)
+    names = _variables() | names
     return tuple(names.get(id(t)) or f"a tensor {show_shape(shape_of(t))}" for t in tensors)
 
 
@@ -48,13 +47,26 @@ def owners(recorder: Recorder, thorough: bool = False) -> dict[int, nn.Module]:
 
 def _names(modules: list[nn.Module], wanted: set[int]) -> dict[int, str]:
     inner = {id(child) for module in modules for child in module.children()}
+    entries = [
+        (id(model), id(tensor), f"{path}.{name}".lstrip("."))
+        for model in modules
+        if id(model) not in inner
+        for path, module in model.named_modules()
+        for name, tensor in _attributes(module)
+    ]
+    uses, variables = Counter(name for _, _, name in entries), _variables()
     names: dict[int, str] = {}
-    for model in (module for module in modules if id(module) not in inner):
-        for path, module in model.named_modules():
-            for name, tensor in _attributes(module):
-                if id(tensor) in wanted:
-                    names.setdefault(id(tensor), f"{path}.{name}".lstrip("."))
+    for owner, key, name in entries:
+        if key in wanted:  # two models may each have a `weight`: then say whose it is
+            unclear = uses[name] > 1 and owner in variables
+            names.setdefault(key, f"{variables[owner]}.{name}" if unclear else name)
     return names
+
+
+def _variables() -> dict[int, str]:
+    """The first name that the script or notebook gives to each of its objects, by their id."""
+    items = reversed(list(vars(sys.modules["__main__"]).items()))
+    return {id(thing): name for name, thing in items if not name.startswith("_")}
 
 
 def _attributes(module: nn.Module) -> Iterator[tuple[str, Tensor]]:

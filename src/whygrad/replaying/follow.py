@@ -101,6 +101,8 @@ class Follower:
                 for call in self.passes:
                     call.hooks.close()
         self.attend(self.catch_up)
+        if frame.f_code.co_flags & inspect.CO_OPTIMIZED and isinstance(frame.f_locals, dict):
+            frame.f_locals.clear()  # before Python 3.13 this is a copy, which keeps tensors alive
 
     def attend(self, work: Callable[..., None], *arguments: Any) -> None:
         """Do some of our own work, unseen by ourselves. After a refusal, do none."""

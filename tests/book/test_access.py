@@ -1,0 +1,104 @@
+"""The built site, for readers with a keyboard, a screen reader or a slow line."""
+
+import re
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from bookkit.pages import toc_paths
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [path.relative_to(ROOT).with_suffix(".html").as_posix() for path in toc_paths(ROOT)]
+CHAPTERS = [address for address in PAGES if "/chapters/" in address]
+
+UNFOLD = """() => {
+    document.head.insertAdjacentHTML('beforeend', '<style>* {transition: none !important}</style>');
+    document.querySelectorAll('article details').forEach(fold => fold.open = true);
+    document.querySelectorAll('article .toggle-hidden .toggle-button').forEach(e => e.click());
+}"""
+
+
+def serious(tab, **options):
+    results = Axe().run(tab, "article", {"resultTypes": ["violations"], **options}).response
+    return [
+        f"{rule['id']}: {node['html'][:150]} {node['failureSummary'][:250]}"
+        for rule in results["violations"]
+        if rule["impact"] in ("serious", "critical")
+        for node in rule["nodes"][:3]
+    ]
+
+
+def tab_to(tab, selector):
+    for _ in range(200):
+        tab.keyboard.press("Tab")
+        if tab.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+    pytest.fail(f"The Tab key never reaches {selector}.")
+
+
+@pytest.mark.parametrize("address", PAGES)
+def test_axe_finds_nothing_serious_in_light_or_dark(visit, address):
+    tab = visit(address)
+    tab.evaluate(UNFOLD)
+    assert serious(tab) == []
+    tab.emulate_media(color_scheme="dark")
+    expect(tab.locator("html")).to_have_attribute("data-theme", "dark")
+    assert serious(tab, runOnly=["color-contrast", "link-in-text-block"]) == []
+    assert tab.problems == []
+
+
+def test_axe_notices_a_fault(visit):
+    tab = visit("book/guide/glossary.html")
+    tab.evaluate("document.querySelector('article p').style.color = '#eee'")
+    assert serious(tab)[0].startswith("color-contrast")
+
+
+@pytest.mark.parametrize("address", CHAPTERS)
+def test_a_chapter_is_under_500_kb(site, address):
+    assert (site / address).stat().st_size < 500_000
+
+
+def test_replays_are_in_the_page_itself(site):
+    having = [a for a in PAGES if "whygrad whygrad-replay" in (site / a).read_text("utf-8")]
+    assert "book/index.html" in having and len(set(having) & set(CHAPTERS)) >= 7
+
+
+def test_a_replay_by_keyboard(visit):
+    tab = visit("book/index.html")
+    tab_to(tab, ".wr-next")
+    tab.keyboard.press("Enter")
+    tab.keyboard.press("ArrowRight")  # which would otherwise turn the page
+    expect(tab.locator(".wr-count")).to_contain_text("2 /")
+    tab.keyboard.press("End")
+    expect(tab.locator(".wr-message")).to_be_visible()
+    expect(tab).to_have_url(re.compile("book/index.html"))
+
+
+def test_the_menu_by_keyboard(visit):
+    tab = visit("book/index.html", 390)
+    tab_to(tab, ".primary-toggle")
+    tab.keyboard.press("Enter")
+    tab_to(tab, ".bd-sidebar-primary a[href$='leaves.html']")
+    tab.keyboard.press("Enter")
+    expect(tab).to_have_url(re.compile("leaves.html"))
+
+
+def test_search_by_keyboard(visit):
+    tab = visit("book/index.html")
+    tab_to(tab, ".search-button-field")
+    tab.keyboard.press("Enter")
+    tab.keyboard.type("retain_grad")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#search-results a").first).to_be_visible(timeout=20_000)
+
+
+def test_the_finder_by_keyboard(visit):
+    tab = visit("book/causes/index.html")
+    tab_to(tab, "#error-text")
+    tab.keyboard.type("can't optimize a non-leaf Tensor")
+    expect(tab.locator("#error-matches a").first).to_be_visible()
+    tab_to(tab, "#error-matches a")
+    tab.keyboard.press("Enter")
+    expect(tab).to_have_url(re.compile("non-leaf.html"))
