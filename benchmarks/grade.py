@@ -101,9 +101,8 @@ def main() -> int:
 
         found, expected = scores(ours, assignment), scores(peer, assignment)
     agree = found == expected and len(found) == students
-    print(
-        f"Scores {'agree' if agree else 'DIFFER'}; the mean is {sum(found.values()) / students:.1f}."
-    )
+    mean = sum(found.values()) / students
+    print(f"Scores {'agree' if agree else 'DIFFER'}; the mean is {mean:.1f}.")
     return 0 if agree and seconds < LIMIT else 1
 
 

@@ -72,6 +72,9 @@ def test_an_instructors_notebook_is_released_with_its_data_and_no_checkpoint(cou
     "old, new, message",
     [
         ("[given-setup]", "[]", r"quiz.md:11: a code cell needs one tag"),
+        ("[given-setup]", "[given-setup", "write tags as"),
+        ("[given-setup]", "given-setup", "write tags as"),
+        ("---\nfile_format", "\n---\nfile_format", "must start with a notebook's header"),
         (", points-1", "", "a test needs one tag such as points-2"),
         ("answer-cap", "answer-double", "answer-double is used twice"),
         ("    ### END SOLUTION\n", "", "no end solution"),
@@ -83,6 +86,21 @@ def test_a_faulty_source_is_refused_before_anything_is_made(tmp_path, quiz, old,
     with pytest.raises(CourseError, match=message):
         set_up(tmp_path / "course", [quiz])
     assert not (tmp_path / "course").exists()
+
+
+def test_a_source_saved_by_notepad(quiz):
+    text = QUIZ.read_text(encoding="utf-8")
+    quiz.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert read_source(quiz) == read_source(QUIZ)
+    quiz.write_text(text, encoding="utf-16")
+    with pytest.raises(CourseError, match="Save it as UTF-8"):
+        read_source(quiz)
+
+
+def test_a_list_with_no_wrong_answer_proves_nothing(tmp_path):
+    (tmp_path / "wrong.txt").write_text("# %% cap\ncap = abs\n")
+    with pytest.raises(CourseError, match="no line of the form"):
+        prove(QUIZ, tmp_path / "wrong.txt")
 
 
 def test_the_proof_finds_each_kind_of_fault(tmp_path, quiz):

@@ -3,6 +3,7 @@
     pytest tests/notebooks/trials.py
 
 whygrad is installed from this checkout's last commit, by a file:// address.
+docs/notebooks.md says what each trial needs.
 """
 
 import dataclasses

@@ -52,6 +52,8 @@ def read_wrong_answers(path: Path) -> list[tuple[str, str, str]]:
     if not path.is_file():
         raise CourseError(f"There is no file {path}.")
     parts = re.split(r"^# %% ([\w-]+): (.*)\n", path.read_text(encoding="utf-8-sig"), flags=re.M)
+    if len(parts) == 1:
+        raise CourseError(f"{path} has no line of the form `# %% NAME: description`.")
     return list(zip(parts[1::3], parts[2::3], parts[3::3], strict=True))
 
 

@@ -5,6 +5,11 @@ import re
 from pathlib import Path
 
 import nbformat
+from myst_nb.core.read import (
+    MystMetadataParsingError,
+    is_myst_markdown_notebook,
+    read_myst_markdown_notebook,
+)
 from nbformat import NotebookNode
 from nbgrader import preprocessors as steps
 
@@ -13,7 +18,7 @@ from bookkit.course import CourseError
 from bookkit.notebooks.links import Book
 from bookkit.notebooks.markdown import to_markdown
 from bookkit.notebooks.myst import ExportError
-from bookkit.pages import read_page
+from bookkit.pages import Page
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
@@ -31,12 +36,7 @@ def read_source(path: Path, root: Path = CHECKOUT) -> NotebookNode:
         raise CourseError(f"There is no file {path}.")
     if path.suffix == ".ipynb":
         return _read_notebook(path)
-    try:
-        page = read_page(path)
-    except ValueError as error:
-        raise CourseError(f"{path} cannot be read as a notebook in UTF-8: {error}") from None
-    if not page.code_cells:
-        raise CourseError(f"{path} has no code cell, or lacks a notebook's header.")
+    page = _read_markdown(path)
     book = Book(root, find_address(root))
     cells: list[NotebookNode] = []
     for number, cell in enumerate(page.notebook.cells):
@@ -52,6 +52,24 @@ def read_source(path: Path, root: Path = CHECKOUT) -> NotebookNode:
         if any(cells[-1].id == other.id for other in cells[:-1]):
             raise CourseError(f"{place}: the tag {cells[-1].id} is used twice.")
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
+
+
+def _read_markdown(path: Path) -> Page:
+    """An instructor types this file, perhaps in Notepad, so each slip gets a plain message."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise CourseError(f"{path} cannot be read. Save it as UTF-8.") from None
+    if not is_myst_markdown_notebook(text):
+        raise CourseError(f"{path} must start with a notebook's header, from --- on line 1.")
+    try:
+        page = Page(path, read_myst_markdown_notebook(text, add_source_map=True, path=path))
+    except (MystMetadataParsingError, nbformat.ValidationError) as error:
+        reason = str(error).partition("\n")[0]
+        raise CourseError(f"{path}: write tags as `:tags: [one, two]`. {reason}") from None
+    if not page.code_cells:
+        raise CourseError(f"{path} has no code cell.")
+    return page
 
 
 def _read_notebook(path: Path) -> NotebookNode:
