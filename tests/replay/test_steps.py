@@ -45,7 +45,7 @@ def test_order_and_gradients_are_those_of_torch(recipe):
         node = waiting.pop()
         if node is not None and node not in seen and node.next_functions:
             seen.add(node)
-            node.register_hook(lambda handed, _, name=node.name(): ran.append((name, handed)))
+            node.register_hook(lambda handed, _, n=node: ran.append((n.name(), handed)))
             waiting += [following for following, _ in node.next_functions]
     (wanted,) = torch.autograd.grad(loss, x)
 
