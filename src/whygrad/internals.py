@@ -114,6 +114,7 @@ unobserved = torch._C.DisableTorchFunction  # a context in which no mode or subc
 push_mode = torch._C._push_on_torch_function_stack
 pop_mode = torch._C._pop_torch_function_stack
 GRAD_SWITCH = "_set_grad_enabled"
+BUFFER_SYNC = "_sync_buffers"  # the method in which DDP overwrites a model's buffers
 MODULE_CALL = torch.nn.Module._call_impl.__code__
 _GENERATOR = "_checkpoint_without_reentrant_generator"  # from torch 2.14, a shim for `..._impl`
 CHECKPOINT_GENERATOR = _GENERATOR + "_impl" * hasattr(torch.utils.checkpoint, _GENERATOR + "_impl")

@@ -111,6 +111,10 @@ class Recording:
                 session.report.findings.remove(finding)
                 session.report.notes += [note] if note not in session.report.notes else []
 
+    def note(self, sentence: str) -> None:
+        for session in self.sessions:
+            session.report.notes += [sentence] if sentence not in session.report.notes else []
+
     def fault(self, fault: Exception) -> None:
         self.broken = True
         note = f"whygrad stopped watching after a fault of its own: {fault!r}"

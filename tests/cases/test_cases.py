@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 from whygrad.findings import CAUSES
 
@@ -36,6 +37,10 @@ def test_program(name, results):
     result = results[name]
     if name in MISSED:
         assert runner.mistake(name, result).startswith("said nothing")
+        return
+    if "forum_unused_pooler" in name and torch.__version__ < "2.12":
+        # There DDP's own broadcast ends both programs before they reach the bug on trial.
+        assert "broadcast_buffers=False" in result["report"]["findings"][0]["fix"]
         return
     assert runner.mistake(name, result) is None, result["output"]
     withdrawn = sum(note.startswith("Withdrawn") for note in result["report"]["notes"])

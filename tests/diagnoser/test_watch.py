@@ -192,3 +192,28 @@ def test_a_report_keeps_source_text_as_text():
     labels = [place.label for place in report.findings[0].places]
     assert labels == ["saved here", "overwritten here", "needed here"]
     assert "writing into `y`" in report.findings[0].fix
+
+
+def test_a_cut_inside_a_reentrant_checkpoint_is_blamed_not_the_checkpoint():
+    def block(x):
+        return x.sin().detach()
+
+    x = torch.ones(2, requires_grad=True)
+    with whygrad.watch() as report, whygrad.raises(RuntimeError, match="none of output"):
+        torch.utils.checkpoint.checkpoint(block, x, use_reentrant=True).sum().backward()
+    assert found(report) == [("detached", line_of(block, "detach"))]
+
+
+def test_it_says_so_when_it_cannot_explain_an_error_of_backward():
+    x = torch.ones(2, requires_grad=True)
+    with whygrad.watch() as report, whygrad.raises(RuntimeError, match="not implemented"):
+        (x // 2).sum().backward()
+    assert found(report) == [] and "does not know" in report.notes[0]
+
+
+def test_a_leaf_from_before_the_watch_is_not_said_to_be_made_in_it():
+    w = torch.ones(2, requires_grad=True)
+    with whygrad.watch() as report, whygrad.raises(RuntimeError, match="a leaf Variable"):
+        w.sum().backward()
+        w -= w.grad
+    assert [place.label for place in report.findings[0].places][0] == "first seen here"

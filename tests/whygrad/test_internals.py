@@ -43,6 +43,9 @@ PROMISES = {
     "the signs of a transform": lambda x: (
         not internals.is_traced() and torch.func.vmap(lambda v: v * internals.is_traced())(x).all()
     ),
+    "DDP's broadcast of buffers": lambda x: hasattr(
+        torch.nn.parallel.DistributedDataParallel, internals.BUFFER_SYNC
+    ),
     "the generator behind checkpoint": lambda x: (
         f"gen = {internals.CHECKPOINT_GENERATOR}(" in inspect.getsource(torch.utils.checkpoint)
     ),

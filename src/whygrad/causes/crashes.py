@@ -180,6 +180,12 @@ def _reentrant_grad(crash: Crash) -> Finding:
     )
 
 
+def _nothing_in_checkpoint(crash: Crash) -> Finding | None:
+    """A reentrant checkpoint's second run returned nothing that is tracked."""
+    result, missed = crash.recorder.last_rerun, at("needed here", crash.call.site)
+    return cuts.untracked(crash.recorder, result, missed) if result else None
+
+
 def _nan(crash: Crash) -> Finding:
     gradients = crash.recorder.gradients
     backwards = [gradients.running] if gradients.running else list(gradients.backwards)[-1:]
@@ -231,11 +237,8 @@ _RULES: list[tuple[str, Callable[[Crash], Finding | None]]] = [
         r"optimizer got an empty parameter list|not needed when a module doesn't have any param",
         _empty_optimizer,
     ),
-    (
-        r"use_reentrant=True, torch.utils.checkpoint is incompatible|none of output has "
-        r"requires_grad",
-        _reentrant_grad,
-    ),
+    (r"use_reentrant=True, torch.utils.checkpoint is incompatible", _reentrant_grad),
+    (r"none of output has requires_grad", _nothing_in_checkpoint),
     (r"returned nan values|gradients from `parameters` is non-finite", _nan),
     (r"Found dtype \w+ but expected", _wrong_dtype_in_backward),
     (

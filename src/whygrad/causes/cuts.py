@@ -52,8 +52,16 @@ def _words(cut: Cut) -> tuple[str, str, str, str]:
             "No input of a reentrant checkpoint requires grad, so its output is not in the graph "
             "and the parameters inside it get no gradient.",
             "Pass `use_reentrant=False`, to `checkpoint` or where you turn checkpointing on.",
-            "Setting `requires_grad` on the parameters, which have it already. Unfreezing the "
-            "layers before them trains those too.",
+            "Setting `requires_grad` on the parameters, which have it already. Nor unfreezing the "
+            "layers before them, unless you want to train those too.",
+        )
+    if cut.op == "closure":
+        return (
+            "turned off here",
+            "The optimizer's `step` ran the forward pass, as its closure, with grad mode off.",
+            "Use an optimizer from `torch.optim`, or put `@torch.enable_grad()` on the whole "
+            "closure. Under Lightning, upgrade to 2.0.7 or later, which does that for its own.",
+            f"`model.train()`, which does not touch grad mode. Nor {_REATTACH}",
         )
     if cut.cause == "grad-disabled":
         lasting = cut.op == "set_grad_enabled"
@@ -62,8 +70,8 @@ def _words(cut: Cut) -> tuple[str, str, str, str]:
             "The forward pass ran with grad mode off, so autograd recorded nothing.",
             "Turn it off in a `with torch.no_grad():` block, which ends, not for good."
             if lasting
-            else "Run this forward pass outside the block or decorator, or put "
-            "`torch.enable_grad()` around it (which cannot undo `inference_mode`).",
+            else "Run this forward pass outside the block or decorator, or open a "
+            "`torch.enable_grad()` block inside that (which cannot undo `inference_mode`).",
             f"`model.train()`, which does not touch grad mode. Nor {_REATTACH}",
         )
     if cut.cause == "non-differentiable":
@@ -117,7 +125,8 @@ def nothing_trainable(
             )
     else:
         site = frozen[0].made_at if frozen else origin.seed[1] if origin and origin.seed else None
-        places = at("made here", site, "probably meant to train; it does not require grad")
+        label = frozen[0].made_label if frozen else "made here"
+        places = at(label, site, "probably meant to train; it does not require grad")
     places += tried.places if tried else []
     blamed = tried.places if tried and tried.places else places or missed
     return finding(
@@ -142,7 +151,7 @@ def unused(recorder: Recorder, leaves: list[Leaf], missed: list[Place]) -> Findi
     else:
         site = first.made_at
         line = site.parting_from(x.made_at for x in working)
-        places = at("made here", site, "no forward pass has used it", line)
+        places = at(first.made_label, site, "no forward pass has used it", line)
     return finding(
         "unused",
         line or first_line(missed),

@@ -21,6 +21,7 @@ Key = tuple[str, str | None, int | None]
 class Audience(Protocol):
     def add(self, finding: Finding, crash: bool) -> None: ...
     def withdraw(self, finding: Finding) -> None: ...
+    def note(self, sentence: str) -> None: ...
     def fault(self, fault: Exception) -> None: ...
 
 
@@ -122,6 +123,8 @@ class Detective:
                 self.errors = deque((e for e in self.errors if e[2] is not found), maxlen=8)
                 self.audience.add(found, crash=True)
                 return
+        if crashes.call_from_traceback(error).op.name:  # it came from backward, or from a loss
+            self.audience.note(f"whygrad does not know what caused the {type(error).__name__}.")
 
     def finish(self, with_caught_errors: bool) -> None:
         while self.errors:

@@ -1,6 +1,7 @@
 """Saved tensors that were overwritten, whether or not torch noticed."""
 
 import re
+from math import prod
 from typing import Any
 
 from whygrad import internals
@@ -31,7 +32,7 @@ def noticed(recorder: Recorder, message: str, roots: list[Any], needed: Site) ->
     faults.sort(key=lambda f: (f[1].version == now, f[1].saved_version == then, _is(f[1], shape)))
     node, slot = faults[-1] if faults else (None, Slot("", "overwritten", None, then, now))
     time = internals.sequence_number(node) if node else -1
-    culprits = _writes_to(recorder, slot, time)
+    culprits = _writes_to(recorder, slot, time, shape)
     origin = recorder.origins.of_nodes(nodes).get(node)
     saved = origin.site if origin else None
     if node is None and then is not None:  # the node of a write to a view cannot be read
@@ -105,20 +106,22 @@ def _steps(recorder: Recorder) -> list[Culprit]:
     return found
 
 
-def _writes_to(recorder: Recorder, slot: Slot, time: int) -> list[Culprit]:
+def _writes_to(recorder: Recorder, slot: Slot, time: int, shape: str) -> list[Culprit]:
     memories = list(recorder.writes.memories.values())
     logged = [(write, m.leaf) for m in memories for write in m.writes.values()] + _steps(recorder)
     later = [found for found in logged if found[0].time > time]
     if slot.tensor is not None:
         return [found for found in later if found[0].storage() is storage_of(slot.tensor)]
-    # Where torch does not show the tensor, its version is the best clue to which it is.
+    # Where torch does not show the tensor, its version and its size are the best clues.
     alike = [found for found in later if found[0].version == slot.version]
+    size = prod(map(int, re.findall(r"\d+", shape)))
+    alike = [found for found in alike if prod(found[0].geometry[2]) == size] or alike
     last = max(alike, key=lambda found: (time < 0) * found[0].time, default=None)
     return [found for found in later if last and found[0].storage() is last[0].storage()]
 
 
 def _kept(node: Node | None, slot: Slot, shape: str) -> str:
-    what = "its output" if "result" in slot.name else "an input"
+    what = "its output" if "result" in slot.name else "an input or weight"
     name = type(node).__name__ if node else "a node"
     return f"{name} keeps {what}, {shape}, to compute its gradient"
 
@@ -159,17 +162,23 @@ def _finding(
             "see it."
         )
         fix = f"Build a new tensor instead of writing into {name}, or write after backward."
-        no_fix = "Leaving it because nothing is raised."
+        no_fix = "Writing through `detach()` instead, which only turns this into an error."
         if write and write.op == "numpy":
             site = Site((line,)) if (line := source.array_line(write.site)) else None
             label, note = "NumPy, here", "an array shares this memory, and the values have changed"
             fix = "Give one side a copy: `torch.tensor(array)`, or `.numpy().copy()`."
+        if write and (write.op == "numpy" or recorder.writes.hooks_seen):
+            no_fix = ""
     else:
         cause, why = (
             "modified-in-place",
             "Backward needs a tensor that was overwritten after it was saved.",
         )
         fix = f"Build a new tensor instead of writing into {name}, or write into a `clone()`."
+        if write and write.op == "broadcast":
+            note += ": DDP rewrites the model's buffers at the start of each forward"
+            fix = "Call the model once for each backward, or give DDP `broadcast_buffers=False`."
+            no_fix = "Calling the unwrapped model, which lets the ranks drift apart."
         if write is None:
             kept += "; the write itself was not seen"
             fix = (

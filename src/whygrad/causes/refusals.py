@@ -26,7 +26,7 @@ def leaf_in_place(recorder: Recorder, call: Call) -> Finding:
         call.site.line,
         "A leaf that requires grad was written to with grad mode on, which would end its "
         "being a leaf.",
-        at("made here", made) + at("written here", call.site),
+        at(leaves[0].made_label if leaves else "", made) + at("written here", call.site),
         "For an update or an initialisation, write under `torch.no_grad()`. For a step of the "
         f"forward pass, build a new tensor instead of writing into {name}.",
         "`w = w - lr * w.grad`, which leaves `w` no leaf, or `.data`, which hides later mistakes.",
@@ -110,7 +110,7 @@ def empty_optimizer(recorder: Recorder, leaves: list[Leaf], site: Site) -> Findi
         "not-in-optimizer",
         site.line,
         "There are parameters to train, but the optimizer was given none.",
-        at("made here", leaves[0].made_at) + at("refused here", site),
+        at(leaves[0].made_label, leaves[0].made_at) + at("refused here", site),
         "Keep layers in an `nn.ModuleList` and tensors in an `nn.Parameter`. `parameters()` gives "
         "a generator, which is empty once it has been read.",
         parameters=names_of(recorder, leaves),

@@ -111,6 +111,7 @@ class Leaf:
     bit: LeafSet
     is_parameter: bool
     made_at: Site
+    made_label: str  # one that was made out of sight is dated from its first use
     frozen_at: Site | None = None
     alias_frozen_at: Site | None = None  # where requires_grad was set on its .data instead
     escaped_by: Cut | None = None  # its value went to Python during a forward pass

@@ -170,7 +170,8 @@ class Origins:
         position = self.spare.popleft() if len(self.spare) > _SPARE_BITS else None
         position = len(self.leaves) + len(self.spare) if position is None else position
         weak = ref(tensor, lambda _: self._release(position))
-        leaf = Leaf(weak, 1 << position, isinstance(tensor, nn.Parameter), old.site)
+        label = "made here" if old.op else "first seen here"
+        leaf = Leaf(weak, 1 << position, isinstance(tensor, nn.Parameter), old.site, label)
         self.leaves[position] = leaf
         origin = Origin(old.site, old.op, old.start)  # the old one may be shared with siblings
         origin.absorb(old)

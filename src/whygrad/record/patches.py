@@ -19,9 +19,9 @@ from torch.optim.optimizer import (
 from whygrad import internals
 from whygrad.record import checkpoints
 from whygrad.record.checkpoints import Runs
-from whygrad.record.facts import Origin
+from whygrad.record.facts import Cut, Origin
 from whygrad.record.mode import Mode
-from whygrad.record.operations import named
+from whygrad.record.operations import Call, named
 from whygrad.record.sites import callers, here, is_plumbing
 from whygrad.record.steps import StepHooks
 from whygrad.tensors import grad_fn_of
@@ -50,6 +50,7 @@ class Patches:
             (Optimizer, "zero_grad", self.zero_grad),
             (checkpoint.CheckpointFunction, "forward", self.reentrant_checkpoint),
             (checkpoint, internals.CHECKPOINT_GENERATOR, self.checkpoint),
+            (nn.parallel.DistributedDataParallel, internals.BUFFER_SYNC, self.buffer_sync),
             (nn.TransformerEncoder, "__call__", self.fast_path),
             (nn.TransformerEncoderLayer, "__call__", self.fast_path),
             (nn.MultiheadAttention, "__call__", self.fast_path),
@@ -159,20 +160,41 @@ class Patches:
                 if origin and origin.leaf:
                     self.recorder.gradients.erase(origin.leaf)
 
+    def buffer_sync(self, original: Any, model: nn.Module) -> None:
+        """DDP writes from C++. Before torch 2.12 that moves the buffers' versions."""
+        versions = self.mode.safely(lambda: [(b, internals.version(b)) for b in model.buffers()])
+        original(model)
+        self.mode.safely(self._note_broadcast, versions)
+
+    def _note_broadcast(self, versions: list[tuple[Tensor, int]]) -> None:
+        call = Call(named("broadcast"), (), {}, internals.next_sequence_number(), here())
+        for buffer, before in versions:
+            if internals.version(buffer) != before:  # a sample taken now claims no change of value
+                old = self.recorder.writes.old_values(buffer, call)
+                self.recorder.writes.log(buffer, call, None, old)
+
     def reentrant_checkpoint(self, original: Any, ctx: Any, function: Any, *args: Any) -> Any:
         runs = self._runs()
         self.recorder.last_reentrant = runs.site
 
         def run(*inputs: Any) -> Any:
-            first = self.recorder.switch.in_checkpoint(runs.site)
+            first = self.recorder.switch.blaming(
+                Cut("reentrant-checkpoint", runs.site, "checkpoint")
+            )
             with self._second_run(runs, trace=False) if runs.second else first:
                 result = function(*inputs)
                 if runs.compare:
                     self.mode.safely(runs.returned, result)
+                if runs.second:
+                    self.mode.safely(self._note_rerun, result)
             runs.second = True
             return result
 
         return original(ctx, run, *args)
+
+    def _note_rerun(self, result: object) -> None:
+        first = next(internals.tensors_in(result), None)
+        self.recorder.last_rerun = None if first is None else self.recorder.origins.of(first)
 
     def checkpoint(
         self, original: Any, fn: Any, /, *args: Any, **kwargs: Any

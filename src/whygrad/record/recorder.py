@@ -47,6 +47,7 @@ class Recorder:
         self.operation_count = 0
         self.last_step_time = -1
         self.last_reentrant: Site | None = None
+        self.last_rerun: Origin | None = None  # what its second run returned
         self.last_mixed_loss: Site | None = None  # torch may refuse its dtypes only in backward
         self.probe_handles: list[Any] = []
 

@@ -2,14 +2,16 @@
 
 import inspect
 import sys
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.compiler import is_compiling
 from torch.optim import Optimizer
 
 from whygrad import internals
+from whygrad.record.facts import Cut
 from whygrad.record.mode import Mode
 from whygrad.record.sites import Site, callers, here, is_users
 
@@ -35,7 +37,7 @@ class StepHooks:
             )
         else:
             self.mode.safely(self._judge, optimizer, site)
-        code = getattr(inspect.unwrap(type(optimizer).step), "__code__", None)
+        code = _step_code(optimizer)
         self.aside = (
             code is not None and not is_users(code.co_filename) and self.mode.is_innermost()
         )
@@ -60,7 +62,8 @@ class StepHooks:
 
     def _watched(self, closure: Any, optimizer: Optimizer, site: Site) -> Any:
         def watched(*args: Any, **kwargs: Any) -> Any:
-            with self.mode.entered():
+            cut = None if torch.is_grad_enabled() else _unguarded(optimizer, site)
+            with self.mode.entered(), self.recorder.switch.blaming(cut):
                 loss = closure(*args, **kwargs)
             self.mode.safely(self._judge, optimizer, site)
             return loss
@@ -84,6 +87,17 @@ class StepHooks:
         ):
             if leaf.spent_at:
                 leaf.stepped = stepped
+
+
+def _step_code(optimizer: Optimizer) -> CodeType | None:
+    return getattr(inspect.unwrap(type(optimizer).step), "__code__", None)
+
+
+def _unguarded(optimizer: Optimizer, site: Site) -> Cut:
+    """The optimizer calls its closure with grad mode off."""
+    code = _step_code(optimizer)
+    library = (code.co_filename, code.co_firstlineno) if code else None
+    return Cut("grad-disabled", site._replace(library=library), "closure")
 
 
 for _method in (StepHooks.before, StepHooks.after):

@@ -41,10 +41,10 @@ class Switch:
             self._inference = _cut(_torchs_frames())._replace(op="inference_mode")
 
     @contextmanager
-    def in_checkpoint(self, site: Site) -> Iterator[None]:
-        """A reentrant checkpoint runs its function with grad mode off."""
+    def blaming(self, cut: Cut | None) -> Iterator[None]:
+        """For a caller that turns grad mode off out of sight, such as a reentrant checkpoint."""
         before = self._off_by
-        self._off_by = before or Cut("reentrant-checkpoint", site, "checkpoint")
+        self._off_by = before or cut
         try:
             yield
         finally:
