@@ -42,6 +42,10 @@ def test_program(name, results):
         # There DDP's own broadcast ends both programs before they reach the bug on trial.
         assert "broadcast_buffers=False" in result["report"]["findings"][0]["fix"]
         return
+    if name == "core/pose_refinement/broken.py" and torch.__version__ >= "2.14":
+        # There `clamp` passes no gradient at its bounds, so this program trains.
+        assert "nan" not in result["output"] and result["report"]["findings"] == []
+        return
     assert runner.mistake(name, result) is None, result["output"]
     withdrawn = sum(note.startswith("Withdrawn") for note in result["report"]["notes"])
     shown = result["output"].count("\nRead more: ")

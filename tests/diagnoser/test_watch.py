@@ -217,3 +217,11 @@ def test_a_leaf_from_before_the_watch_is_not_said_to_be_made_in_it():
         w.sum().backward()
         w -= w.grad
     assert [place.label for place in report.findings[0].places][0] == "first seen here"
+
+
+def test_merging_a_trained_change_into_a_frozen_weight_is_no_cut():
+    layer = nn.Linear(2, 2).requires_grad_(False)
+    with whygrad.watch() as report, whygrad.raises(RuntimeError, match="element 0"):
+        layer.weight.data += nn.Parameter(torch.ones(2, 2)) * 0.1
+        layer(torch.ones(2)).sum().backward()
+    assert [cause for cause, _ in found(report)] == ["nothing-trainable"]

@@ -143,3 +143,17 @@ def test_misuse_is_explained(programs, tmp_path):
         pass
     with pytest.raises(ValueError, match="ends in .html"):
         programs.fan_out().save(tmp_path / "figure.svg")
+
+
+def test_a_global_is_not_taken_for_a_local_of_the_same_name(monkeypatch):
+    monkeypatch.setitem(globals(), "hidden", torch.ones(1, requires_grad=True).cosh())
+
+    def layer(x):
+        doubled = x * 2
+        hidden = doubled.sin()
+        return hidden
+
+    x = torch.ones(1, requires_grad=True)
+    with whygrad.replay() as figure:
+        layer(x).backward()
+    assert "SinBackward0" in captions(figure) and "Cosh" not in captions(figure)

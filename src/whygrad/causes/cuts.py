@@ -14,6 +14,7 @@ _REATTACH = (
     "`requires_grad_()` on the result, or on the loss. That starts a new graph there: "
     "the error goes, and nothing behind it trains."
 )
+_POURS = (".data", "copy_")
 _DETACHED = {
     "item": "Keep it a tensor, and call `.item()` only on what you log.",
     "float": "Keep it a tensor, and call `float()` only on what you log.",
@@ -101,6 +102,8 @@ def untracked(recorder: Recorder, origin: Origin, missed: list[Place]) -> Findin
     cut = best_cut(origin.cuts, held)
     if cut is None or (cut.guessed and frozen):
         cut = None if any(leaf.holder for leaf in frozen) else best_cut(origin.cuts, -1)
+    if cut and frozen and cut.op in _POURS and not origins.trainable(origin.cuts[cut]):
+        cut = None  # what was poured into the weights is gone, as a merged adapter is
     if cut:
         behind = origin.cuts[cut]
         return cut_off(recorder, cut, origins.trainable(behind & held or behind), missed)

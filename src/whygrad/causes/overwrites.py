@@ -210,6 +210,7 @@ def checkpoint_mismatch(checkpoint: Site, differs: Site | None, needed: Site) ->
         + at("differs here", differs, "it was given other values the second time")
         + at("run again here", needed),
         "Let the function depend only on its arguments and torch's own random state: no cache or "
-        "counter that it changes, no loop variable in a lambda, no generator of its own.",
+        "counter that it changes, no loop variable in a lambda, no generator of its own. Do not "
+        "switch between `train()` and `eval()` before backward.",
         '`determinism_check="none"` or `use_reentrant=True`, which only switch the check off.',
     )

@@ -94,12 +94,12 @@ def not_in_graph(recorder: Recorder, origin: Origin, site: Site) -> Finding:
     return finding(
         "unused",
         site.line,
-        "The output was not computed from this input. A slice, view or copy of the real input is "
-        "another tensor.",
+        "The output's graph does not reach this input. Either it is a slice, view or copy of the "
+        "real input, or it did not yet require grad when the forward ran.",
         at("input made here", origin.site if origin.site != site else None)
         + at("asked for here", site),
-        "Ask for the gradient of the very tensor that went into the forward pass, and "
-        "slice the result.",
+        "Ask for the gradient of the very tensor that went into the forward pass, with "
+        "`requires_grad` set before that, and slice the result.",
         "`allow_unused=True`, which returns None in place of the error.",
         names_of(recorder, [origin.leaf] if origin.leaf else []),
     )

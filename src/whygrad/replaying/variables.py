@@ -51,7 +51,8 @@ class Variables:
 
 
 def _visible(frame: FrameType) -> dict[str, object]:
-    everything = frame.f_globals | dict(frame.f_locals)
+    own = frame.f_code.co_varnames  # a local hides a global even before it has a value
+    everything = {k: v for k, v in frame.f_globals.items() if k not in own} | dict(frame.f_locals)
     # IPython keeps every result in `Out`, `_` and `_3`.
     return {k: v for k, v in everything.items() if not k.startswith("_") and k != "Out"}
 
