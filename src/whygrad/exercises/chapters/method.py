@@ -72,7 +72,10 @@ def stuck(function: Callable[[nn.Module, Callable[[], None]], list[str]]) -> str
     }
     model = nn.ParameterDict({name: nn.Parameter(torch.ones(2)) for name in roles})
     model["frozen"].requires_grad_(False)
-    groups = [{"params": [model["slow"]], "lr": 1e-6}, {"params": [model["fast"], model["unused"]]}]
+    groups: list[dict[str, Any]] = [
+        {"params": [model["slow"]], "lr": 1e-6},
+        {"params": [model["fast"], model["unused"]]},
+    ]
     optimizer, calls = torch.optim.SGD(groups, lr=0.1), []
 
     def step() -> None:
