@@ -1,6 +1,7 @@
 """A Sphinx extension: mend the theme, serve MathJax ourselves, and sign each page with versions."""
 
 import platform
+import re
 import shutil
 from importlib import metadata
 from pathlib import Path
@@ -31,6 +32,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("doctree-resolved", label_folded_cells)
     app.connect("doctree-resolved", drop_repeated_ids)
     app.connect("html-page-context", note_versions)
+    app.connect("html-page-context", link_reports)
     app.connect("html-page-context", drop_needless_mathjax, priority=600)
     app.connect("build-finished", copy_mathjax)
     return {"parallel_read_safe": True}
@@ -53,6 +55,19 @@ def drop_repeated_ids(app: Sphinx, doctree: nodes.document, docname: str) -> Non
     for section in doctree.findall(nodes.section):
         if section["ids"] in (["exercise-content"], ["solution-content"]):
             section["ids"] = []
+
+
+def link_reports(
+    app: Sphinx, name: str, template: str, context: dict[str, Any], doctree: object
+) -> None:
+    """A report cannot know where the book is, so it gives a path. On the site, that is a link."""
+
+    def link(found: re.Match[str]) -> str:
+        return f'<a href="{app.builder.get_relative_uri(name, found[0])}">{found[0]}</a>'
+
+    if "body" in context:
+        path = r"(?<=Read more:</strong> )book/causes/[a-z-]+"
+        context["body"] = re.sub(path, link, context["body"])
 
 
 def drop_needless_mathjax(

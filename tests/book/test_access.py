@@ -18,10 +18,21 @@ UNFOLD = """() => {
     document.querySelectorAll('article details').forEach(fold => fold.open = true);
     document.querySelectorAll('article .toggle-hidden .toggle-button').forEach(e => e.click());
 }"""
+# Checking the contrast of every token of code is most of axe's time. One of each kind will do.
+THIN_OUT = """() => {
+    const seen = new Set();
+    for (const token of document.querySelectorAll('article .highlight pre span')) {
+        const kind = token.className + token.closest('.highlight').parentElement.className;
+        if (seen.has(kind)) token.replaceWith(token.textContent);
+        seen.add(kind);
+    }
+    document.querySelector('article').normalize();
+}"""
+QUICK = {"resultTypes": ["violations"], "preload": False}
 
 
 def serious(tab, **options):
-    results = Axe().run(tab, "article", {"resultTypes": ["violations"], **options}).response
+    results = Axe().run(tab, "article", {**QUICK, **options}).response
     return [
         f"{rule['id']}: {node['html'][:150]} {node['failureSummary'][:250]}"
         for rule in results["violations"]
@@ -42,6 +53,7 @@ def tab_to(tab, selector):
 def test_axe_finds_nothing_serious_in_light_or_dark(visit, address):
     tab = visit(address)
     tab.evaluate(UNFOLD)
+    tab.evaluate(THIN_OUT)
     assert serious(tab) == []
     tab.emulate_media(color_scheme="dark")
     expect(tab.locator("html")).to_have_attribute("data-theme", "dark")

@@ -22,7 +22,7 @@ UNFOLD = """() => {
 }"""
 PROSE = """() => {
     const article = document.querySelector('article').cloneNode(true);
-    article.querySelectorAll('pre, code, .cell, mjx-container').forEach(e => e.remove());
+    article.querySelectorAll('pre, code, script, .cell, mjx-container').forEach(e => e.remove());
     return article.textContent;
 }"""
 SIDEWAYS = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
@@ -79,7 +79,9 @@ def test_the_browser_notices_problems(visit, site_url):
 
 
 def test_the_root_leads_to_the_landing_page(visit, site_url):
-    expect(visit("").locator("article h1").first).to_contain_text("Where Did My Gradient Go")
+    tab = visit(CHAPTER)
+    tab.goto(site_url)
+    expect(tab.locator("article h1").first).to_contain_text("Where Did My Gradient Go")
 
 
 def test_the_chapter_list_opens_on_a_phone(visit):
@@ -126,3 +128,15 @@ def test_whygrad_has_no_light_backdrop_in_the_dark(visit):
     expect(output).to_have_css("background-color", "rgba(0, 0, 0, 0)")
     expect(output).to_have_css("color", tab.evaluate("getComputedStyle(document.body).color"))
     assert tab.problems == []
+
+
+def test_read_more_is_a_link_on_the_site(site):
+    report = parse(site / "book/guide/diagnoser.html").select_one(".whygrad-report")
+    assert report.a["href"] == "../causes/modified-in-place.html"
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_the_cheat_sheet_prints_on_one_sheet(visit, paper):
+    margin = dict.fromkeys(["top", "right", "bottom", "left"], "1cm")
+    printed = visit("book/guide/cheat-sheet.html").pdf(format=paper, margin=margin)
+    assert len(re.findall(rb"/Type /Page\b", printed)) == 1

@@ -27,7 +27,7 @@ PASTE = """texts => texts.map(text => {
     return {
         known: all('#error-matches .finder-known').map(p => p.lastChild.textContent),
         links: all('#error-matches a').map(a => a.getAttribute('href')),
-        titles: all('#error-matches a').map(a => a.textContent),
+        titles: all('#error-matches a').map(a => a.textContent.replaceAll('’', "'")),
         cases: all('#error-cases a').map(a => a.getAttribute('href')),
         reading: all('#error-matches dd').map(dd => dd.textContent).join(' '),
         text: document.querySelector('#error-matches').textContent,
@@ -37,6 +37,10 @@ PASTE = """texts => texts.map(text => {
 
 def paste(tab, text):
     return tab.evaluate(PASTE, [text])[0]
+
+
+def in_any_order(result):
+    return result["known"], result["reading"], sorted(result["links"])
 
 
 def cut(text, width):
@@ -133,6 +137,8 @@ def test_real_messages_in_disguise(tab, printed, data):
     for label, disguise in DISGUISES.items():
         results = tab.evaluate(PASTE, [disguise(text) for text in bare.values()])
         for name, result, wanted in zip(bare, results, plain, strict=True):
+            if "[rank" in disguise("text"):  # a rank is itself a clue, which may change the order
+                result, wanted = in_any_order(result), in_any_order(wanted)
             assert (label, name, result) == (label, name, wanted)
 
 

@@ -68,6 +68,7 @@ def check(name: str, answer: Any) -> Verdict:
 def fingerprint(answer: Any) -> str | None:
     """A short digest of a function's or a class's code, blind to comments and spacing."""
     parts = list(vars(answer).values()) if inspect.isclass(answer) else [answer]
+    parts = [getattr(part, "__func__", part) for part in parts]  # unwrap static methods
     try:  # method by method, because a notebook keeps no source for a class as a whole
         source = "".join(inspect.getsource(part) for part in parts if inspect.isfunction(part))
     except OSError:

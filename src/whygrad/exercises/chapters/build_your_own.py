@@ -53,7 +53,7 @@ class _Accident(Exception):
     """Raised inside the reader's `with` block."""
 
 
-@exercise("build-your-own-switch", starter="00000000")
+@exercise("build-your-own-switch", starter="e8e8773b")
 def switch(set_grad_enabled: Callable[..., Any]) -> str:
     for before, inside in [(True, False), (False, True), (False, False), (True, True)]:
         mode = SimpleNamespace(enabled=before)
