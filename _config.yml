@@ -55,6 +55,7 @@ sphinx:
       options: {enableMenu: false}  # its other renderers are not shipped
     html_static_path: [book/_static]
     html_css_files: [book.css, launch.css]
+    html_js_files: [book.js]
     html_show_copyright: false
     html_scaled_image_link: false
     html_context:
