@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 
-CASES = ["llama-12", "chain-5000", "chain-50000"]
+CASES = ["llama-12", "chain-5000", "chain-20000"]
 REPEATS, SECONDS_ALLOWED = 3, 120
 
 

@@ -1,7 +1,6 @@
 """A Sphinx extension: execute the pages first, and let no failure or stale file through."""
 
 import hashlib
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,8 @@ logger = logging.getLogger(__name__)
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
+    app.setup_extension("bookkit.outline")
     app.connect("config-inited", execute_pages, priority=950)
-    app.connect("config-inited", clear_site, priority=951)
     app.connect("env-get-outdated", changed_pages)
     app.connect("build-finished", fail_on_warnings, priority=999)
     return {"parallel_read_safe": True}
@@ -60,17 +59,6 @@ def _fill(cache: PageCache, pages: list[Page]) -> list[str]:
         name = short_path(outcome.page.path)
         logger.info(f"[{done}/{len(pages)}] {verdict} {name} in {outcome.seconds:.1f} s")
     return errors
-
-
-def clear_site(app: Sphinx, config: Config) -> None:
-    """Write the whole site anew: a removed page goes, and every link and menu is checked again."""
-    site = Path(app.outdir)
-    if (site / ".buildinfo").exists():  # Sphinx's mark on a folder of its own
-        for path in site.glob("[!.]*"):
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
 
 
 def changed_pages(app: Sphinx, env: Any, *_: set[str]) -> list[str]:

@@ -137,3 +137,12 @@ def test_buttons_lead_to_what_is_published_and_need_an_address(book, write_page)
 
     write_page("chapters/one", prose="```{epigraph}\nSphinx knows this one.\n```")
     assert "one.md: a notebook cannot show the directive {epigraph}" in book.build(passes=False)
+
+
+def test_a_renamed_heading_breaks_the_links_of_an_unchanged_page(book, write_page):
+    book.list_pages("other")
+    write_page("index", prose="See [a section](other.md#old-name).")
+    write_page("other", prose="## Old name")
+    book.build()
+    write_page("other", prose="## New name")
+    assert "xref_missing" in book.build(passes=False)

@@ -225,3 +225,13 @@ def test_merging_a_trained_change_into_a_frozen_weight_is_no_cut():
         layer.weight.data += nn.Parameter(torch.ones(2, 2)) * 0.1
         layer(torch.ones(2)).sum().backward()
     assert [cause for cause, _ in found(report)] == ["nothing-trainable"]
+
+
+def test_parameters_are_named_through_a_container_that_is_never_called(monkeypatch):
+    heads = nn.ModuleDict({"kept": nn.Linear(2, 1), "cut": nn.Linear(2, 1)})
+    monkeypatch.setattr("__main__.heads", heads, raising=False)
+    optimizer, x = torch.optim.SGD(heads.parameters()), torch.ones(2)
+    with whygrad.watch() as report:
+        (heads.kept(x) + heads.cut(x).detach()).backward()
+        optimizer.step()
+    assert report.findings[0].parameters == ("cut.weight", "cut.bias")

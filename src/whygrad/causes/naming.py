@@ -28,7 +28,7 @@ def models(recorder: Recorder, thorough: bool = False) -> list[nn.Module]:
 def names_of(recorder: Recorder, leaves: Iterable[Leaf]) -> tuple[str, ...]:
     tensors = [tensor for leaf in leaves if (tensor := leaf.ref()) is not None]
     wanted = {id(tensor) for tensor in tensors}
-    names = _names(models(recorder), wanted)
+    names = _names(_containers(models(recorder)) + models(recorder), wanted)
     if any(id(t) not in names and isinstance(t, nn.Parameter) for t in tensors):
         names = _names(models(recorder, thorough=True), wanted) | names
     names = _variables() | names
@@ -46,7 +46,7 @@ def owners(recorder: Recorder, thorough: bool = False) -> dict[int, nn.Module]:
 
 
 def _names(modules: list[nn.Module], wanted: set[int]) -> dict[int, str]:
-    inner = {id(child) for module in modules for child in module.children()}
+    inner = {id(part) for module in modules for part in list(module.modules())[1:]}
     entries = [
         (id(model), id(tensor), f"{path}.{name}".lstrip("."))
         for model in modules
@@ -61,6 +61,13 @@ def _names(modules: list[nn.Module], wanted: set[int]) -> dict[int, str]:
             unclear = uses[name] > 1 and owner in variables
             names.setdefault(key, f"{variables[owner]}.{name}" if unclear else name)
     return names
+
+
+def _containers(called: list[nn.Module]) -> list[nn.Module]:
+    """The script's modules, such as a `ModuleDict`, that are never called but whose parts are."""
+    ids, things = set(map(id, called)), list(vars(sys.modules["__main__"]).values())
+    modules = {id(x): x for x in things if issubclass(type(x), nn.Module) and id(x) not in ids}
+    return [x for x in modules.values() if ids & set(map(id, x.modules()))]
 
 
 def _variables() -> dict[int, str]:
