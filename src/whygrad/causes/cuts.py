@@ -69,7 +69,7 @@ def _words(cut: Cut) -> tuple[str, str, str, str]:
         return (
             "turned off here" if cut.op else "grad was off here",
             "The forward pass ran with grad mode off, so autograd recorded nothing.",
-            "Turn it off in a `with torch.no_grad():` block, which ends, not for good."
+            "This call lasts until it is undone. Use a `with torch.no_grad():` block instead."
             if lasting
             else "Run this forward pass outside the block or decorator, or open a "
             "`torch.enable_grad()` block inside that (which cannot undo `inference_mode`).",

@@ -32,7 +32,11 @@ def names_of(recorder: Recorder, leaves: Iterable[Leaf]) -> tuple[str, ...]:
     if any(id(t) not in names and isinstance(t, nn.Parameter) for t in tensors):
         names = _names(models(recorder, thorough=True), wanted) | names
     names = _variables() | names
-    return tuple(names.get(id(t)) or f"a tensor {show_shape(shape_of(t))}" for t in tensors)
+    return tuple(names.get(id(t)) or _nameless(t) for t in tensors)
+
+
+def _nameless(tensor: Tensor) -> str:
+    return f"a tensor {show_shape(shape_of(tensor))}" if shape_of(tensor) != () else "a scalar"
 
 
 def owners(recorder: Recorder, thorough: bool = False) -> dict[int, nn.Module]:

@@ -123,6 +123,7 @@ def _writes_to(recorder: Recorder, slot: Slot, time: int, shape: str) -> list[Cu
 def _kept(node: Node | None, slot: Slot, shape: str) -> str:
     what = "its output" if "result" in slot.name else "an input or weight"
     name = type(node).__name__ if node else "a node"
+    shape = "a scalar" if shape == "[]" else shape
     return f"{name} keeps {what}, {shape}, to compute its gradient"
 
 

@@ -65,11 +65,11 @@ def _place(place: Place, to_change: bool) -> str:
     note = f'<div style="padding:0 .5em;font-size:.92em">{_prose(place.note)}</div>'
     return (
         '<div style="display:flex;flex-wrap:wrap;gap:0 .8em;margin:.4em 0">'
-        '<div style="flex:1 0 15em;min-width:0;display:flex;flex-wrap:wrap;gap:0 .6em;'
+        '<div style="flex:1 0 17em;min-width:0;display:flex;flex-wrap:wrap;gap:0 .6em;'
         'align-content:start;align-items:baseline;justify-content:space-between">'
         f"<strong>{escape(place.label)}</strong> "
         f'<span style="font-size:.92em">{escape(place.where)}</span></div>'
-        '<div style="flex:99 1 22em;min-width:0">'
+        '<div style="flex:99 1 20em;min-width:0">'
         f"{source if place.source else ''}{note if place.note else ''}</div></div>"
     )
 
