@@ -40,7 +40,8 @@ def source(tmp_path):
 
 
 def install_and_draw(target, folder):
-    venv.create(folder / "env")
+    # A copy of conda's Python would not find the libraries that lie beside the original.
+    venv.create(folder / "env", symlinks=sys.platform != "win32")
     python = folder / "env" / ("Scripts" if sys.platform == "win32" else "bin") / "python"
     packages = run(
         python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))", cwd=folder

@@ -5,7 +5,7 @@ import textwrap
 from whygrad.findings import Finding, Place, Report
 from whygrad.report import wording
 
-WIDTH = 100
+WIDTH = 88
 WIDEST_MARGIN = 48  # past this, a source line goes below its location instead of beside it
 
 
