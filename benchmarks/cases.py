@@ -22,8 +22,6 @@ def is_right(tool, name, result):
     case = runner.label(name)
     if tool == "whygrad":
         return runner.mistake(name, result) is None
-    if case is None:
-        return result["status"] == 0
     lines = re.findall(r'File "[^"]*\btrain\.py", line (\d+)', result["output"])
     return any(int(line) in case["lines"] for line in lines)
 
@@ -45,7 +43,8 @@ def main():
         parser.error(f"no program's path contains {' or '.join(options.only)}")
 
     tools = ["whygrad"] if options.no_peers else list(TITLES)
-    results = {tool: runner.run_all(names, tool, options.cold) for tool in tools}
+    bugs = list(filter(runner.label, names))  # a peer makes no findings, so no false ones
+    results = {t: runner.run_all(names if t == "whygrad" else bugs, t, options.cold) for t in tools}
     for name, result in results["whygrad"].items():
         if options.show:
             print(f"=== {name}\n{result['output']}")
@@ -58,9 +57,11 @@ def main():
         for tool in tools:
             cells = []
             for wanted in ("error", "silent", "working"):
-                chosen = [n for n in names if n.startswith(f"{group}/") and kind(n) == wanted]
+                chosen = [
+                    n for n in results[tool] if n.startswith(f"{group}/") and kind(n) == wanted
+                ]
                 right = sum(is_right(tool, name, results[tool][name]) for name in chosen)
-                cells.append(f"{right}/{len(chosen)}")
+                cells.append(f"{right}/{len(chosen)}" if chosen else "")
             print(f"| {group} | {TITLES[tool]} | {' | '.join(cells)} |")
 
 

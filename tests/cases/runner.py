@@ -12,11 +12,15 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import wait
 from pathlib import Path
 
 HERE = Path(__file__).parent
 TIME_LIMIT_S = 180
+# Starting a child polls all the others, and two threads that poll one child lose its exit status.
+_POLLING = threading.Lock()
 # Importing these takes far longer than any case does, so it is done once, before forking.
 PRELOAD = [
     "torch._dynamo",
@@ -75,10 +79,13 @@ def _run(name, tool, cold):
         Path(folder, "train.py").write_bytes((HERE / name).read_bytes())
         context = multiprocessing.get_context("spawn" if cold else "forkserver")
         child = context.Process(target=_child, args=(folder, tool, cold))
-        child.start()
-        child.join(TIME_LIMIT_S)
-        child.kill()
-        child.join()
+        with _POLLING:
+            child.start()
+        wait([child.sentinel], TIME_LIMIT_S)
+        with _POLLING:
+            child.join(1)
+            child.kill()
+            child.join()
         report = Path(folder, "report.json")
         return {
             "status": child.exitcode,
