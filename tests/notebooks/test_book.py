@@ -86,3 +86,11 @@ def test_a_chapter_passes_run_all_and_gives_no_answer_away(tmp_path):
     checks = [cell for cell in chapter.cells if "exercises.check(" in cell.source]
     shown = [str(cell.outputs).lower() for cell in checks if cell.get("outputs")]
     assert len(shown) == 3 and all("not attempted" in text for text in shown)
+
+
+def test_folded_cells_reach_the_second_rank(tmp_path):
+    chapter = export(PAGES["ddp-and-compile"], BOOKS[None])
+    client = NotebookClient(chapter, km=kernel_manager(tmp_path), shutdown_kernel="immediate")
+    client.execute(cleanup_kc=True, cwd=str(tmp_path), env=kernel_environment(tmp_path))
+    shared = [cell for cell in chapter.cells if "\n# both ranks\n" in cell.source]
+    assert shared and all(cell.execution_count for cell in shared)
