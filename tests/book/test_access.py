@@ -1,4 +1,4 @@
-"""The built site, for readers with a keyboard, a screen reader or a slow line."""
+"""The built site, for readers with a phone, a keyboard, a screen reader or a slow line."""
 
 import re
 from pathlib import Path
@@ -28,6 +28,12 @@ THIN_OUT = """() => {
     }
     document.querySelector('article').normalize();
 }"""
+PROSE = """() => {
+    const article = document.querySelector('article').cloneNode(true);
+    article.querySelectorAll('pre, code, script, .cell, mjx-container').forEach(e => e.remove());
+    return article.textContent;
+}"""
+SIDEWAYS = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 QUICK = {"resultTypes": ["violations"], "preload": False}
 
 
@@ -50,9 +56,17 @@ def tab_to(tab, selector):
 
 
 @pytest.mark.parametrize("address", PAGES)
-def test_axe_finds_nothing_serious_in_light_or_dark(visit, address):
-    tab = visit(address)
+def test_a_page_on_a_phone_then_under_axe_in_light_and_dark(visit, address):
+    """In one test, because to open a page takes as long as to check it."""
+    tab = visit(address, 390)
     tab.evaluate(UNFOLD)
+    assert tab.evaluate(SIDEWAYS) == 0
+    assert not re.findall(r".{0,30}(?:\\[a-zA-Z(\[]|\$|\{\w+\}`).{0,30}", tab.evaluate(PROSE))
+    # MathJax shows bad syntax as an error, and an unknown command in red.
+    assert tab.locator("[data-mjx-error], mjx-container [fill=red]").count() == 0
+    assert tab.locator("article .math:not(:has(mjx-container))").count() == 0
+
+    tab.set_viewport_size({"width": 1280, "height": 800})
     tab.evaluate(THIN_OUT)
     assert serious(tab) == []
     tab.emulate_media(color_scheme="dark")

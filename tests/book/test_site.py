@@ -16,33 +16,10 @@ PAGES = [path.relative_to(ROOT).with_suffix(".html").as_posix() for path in toc_
 CHAPTER = "book/chapters/leaves.html"
 PHONE = 390
 
-UNFOLD = """() => {
-    document.querySelectorAll('article details').forEach(fold => fold.open = true);
-    document.querySelectorAll('.toggle-hidden').forEach(e => e.classList.remove('toggle-hidden'));
-}"""
-PROSE = """() => {
-    const article = document.querySelector('article').cloneNode(true);
-    article.querySelectorAll('pre, code, script, .cell, mjx-container').forEach(e => e.remove());
-    return article.textContent;
-}"""
-SIDEWAYS = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
-
 
 @cache
 def parse(path):
     return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
-
-
-@pytest.mark.parametrize("address", PAGES)
-def test_a_page_on_a_phone(visit, address):
-    tab = visit(address, PHONE)
-    tab.evaluate(UNFOLD)
-    assert tab.evaluate(SIDEWAYS) == 0
-    assert not re.findall(r".{0,30}(?:\\[a-zA-Z(\[]|\$|\{\w+\}`).{0,30}", tab.evaluate(PROSE))
-    # MathJax shows bad syntax as an error, and an unknown command in red.
-    assert tab.locator("[data-mjx-error], mjx-container [fill=red]").count() == 0
-    assert tab.locator("article .math:not(:has(mjx-container))").count() == 0
-    assert tab.problems == []
 
 
 @pytest.mark.parametrize("address", PAGES)

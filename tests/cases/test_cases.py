@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from filelock import FileLock
 
 from whygrad.findings import CAUSES
 
@@ -23,12 +24,14 @@ MISSED = {
 
 
 @pytest.fixture(scope="module")
-def results(request, tmp_path_factory):
+def results(request, shared_tmp):
     """Run all the selected programs in one go, so that they share their imports and the cores."""
     tests = [t for t in request.session.items if getattr(t, "function", None) is test_program]
-    path = tmp_path_factory.mktemp("cases") / "results.json"
+    path = shared_tmp / "cases.json"
     names = [test.callspec.params["name"] for test in tests]
-    subprocess.run([sys.executable, RUNNER, path, *names], check=True)
+    with FileLock(shared_tmp / "cases.lock"):  # once, however many workers ask
+        if not path.exists():
+            subprocess.run([sys.executable, RUNNER, path, *names], check=True)
     return json.loads(path.read_text(encoding="utf-8"))
 
 
