@@ -208,8 +208,9 @@ def test_the_records_do_not_grow():
     model = nn.Linear(2, 2)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     with whygrad.watch():
-        first = blocks_after(700)
-        assert blocks_after(1400) - first < 300
+        first, second, third = blocks_after(700), blocks_after(1400), blocks_after(1400)
+    # The count is the whole process's. A leak shows in both stretches, a filling cache in one.
+    assert min(second - first, third - second) < 300
 
 
 def state_of_torch():
